@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.25)
+project(warpline VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WARPLINE_CUDA "Build the CUDA executor, if there is an nvcc" ON)
+option(WARPLINE_TESTS "Build the tests" ON)
+option(WARPLINE_SANITIZE "Build for the CPU alone, under AddressSanitizer and UBSan" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernels/*.cpp kernels/*.cu pipelines/*.cpp pipelines/*.cu
+     host/config/*.cpp host/io/*.cpp host/schedule/*.cpp)
+if(NOT WARPLINE_HAS_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/simt/cuda_[a-z]+\\.(cpp|cu)$")
+endif()
+
+# Shared, so that every pass registers itself and the programs hold one copy of the kernels.
+add_library(warpline SHARED)
+warpline_sources(warpline ${sources})
+target_include_directories(warpline PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(warpline SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+target_link_libraries(warpline
+  PUBLIC warpline_options glm::glm
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json TBB::tbb Boost::context ZLIB::ZLIB OpenEXR::OpenEXR
+          TinyGLTF::TinyGLTF ${STB_LIBRARY} ${SPNG_LIBRARY} ${CMAKE_DL_LIBS})
+if(WARPLINE_HAS_CUDA)
+  target_compile_definitions(warpline PRIVATE WARPLINE_CUDA)
+  # One runtime for the library and for programs with kernels of their own.
+  target_link_libraries(warpline PUBLIC CUDA::cudart)
+endif()
+
+# The library looks for the shipped pipelines beside itself, here as in an install.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/warpline)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/pipelines ${PROJECT_BINARY_DIR}/share/warpline/pipelines SYMBOLIC)
+
+add_custom_target(warpline_commit
+  COMMAND ${CMAKE_COMMAND} -DHEADER=${PROJECT_BINARY_DIR}/generated/warpline_commit.h -P cmake/commit.cmake
+  BYPRODUCTS generated/warpline_commit.h
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+add_library(warpline_frontend STATIC host/cli/flags.cpp host/measure/benchmarks.cpp)
+add_dependencies(warpline_frontend warpline_commit)
+target_include_directories(warpline_frontend PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(warpline_frontend PUBLIC warpline CLI11::CLI11 fmt::fmt PRIVATE benchmark::benchmark ZLIB::ZLIB)
+
+add_executable(warpline_cli host/cli/main.cpp host/cli/pipeline_commands.cpp host/cli/describe_commands.cpp)
+set_target_properties(warpline_cli PROPERTIES OUTPUT_NAME warpline)
+target_link_libraries(warpline_cli PRIVATE warpline_frontend nlohmann_json::nlohmann_json)
+
+add_executable(warpline-bench bench/main.cpp bench/scenes.cpp)
+target_link_libraries(warpline-bench PRIVATE warpline_frontend)
+
+set(installed_programs warpline_cli warpline-bench)
+if(WARPLINE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/install.cmake)

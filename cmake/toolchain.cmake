@@ -1,0 +1,68 @@
+# Compilers and their flags. Defines the target `warpline_options` and the function `warpline_sources`.
+include(CheckCXXSourceRuns)
+include(CheckLanguage)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+set(WARPLINE_HAS_CUDA OFF)
+if(WARPLINE_CUDA AND NOT WARPLINE_SANITIZE)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+      set(CMAKE_CUDA_ARCHITECTURES 90)
+    endif()
+    set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+    enable_language(CUDA)
+    # Debian 12's CMake does not know that nvcc has C++20, and would name an older standard.
+    foreach(standard 11 14 17 20)
+      set(CMAKE_CUDA${standard}_STANDARD_COMPILE_OPTION -std=c++20)
+      set(CMAKE_CUDA${standard}_EXTENSION_COMPILE_OPTION -std=c++20)
+    endforeach()
+    set(CMAKE_CUDA_STANDARD 17)
+    set(CMAKE_CUDA_EXTENSIONS OFF)
+    set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
+    find_package(CUDAToolkit 12.4 REQUIRED)
+    set(WARPLINE_HAS_CUDA ON)
+  endif()
+endif()
+
+# Ids and depth are the same bits on both executors only if no compiler fuses or reorders arithmetic.
+set(host_flags -ffp-contract=off -fno-math-errno)
+check_cxx_source_runs("int main() { return !(__builtin_cpu_supports(\"fma\") && __builtin_cpu_supports(\"avx2\")); }"
+                      WARPLINE_AVX2)
+if(WARPLINE_AVX2)
+  list(APPEND host_flags -march=x86-64-v3)
+endif()
+list(JOIN host_flags "," host_flags_for_nvcc)
+
+add_library(warpline_options INTERFACE)
+target_compile_options(warpline_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:${host_flags};-Wall;-Wextra;-Wno-missing-field-initializers>"
+  # Diagnostic 20012 is about GLM's annotations on defaulted functions.
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--diag-suppress=20012;-Xcompiler=${host_flags_for_nvcc}>")
+# Older linkers' kind of search path is inherited, so bundled libraries find one another.
+target_link_options(warpline_options INTERFACE LINKER:--disable-new-dtags)
+if(WARPLINE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  target_compile_options(warpline_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(warpline_options INTERFACE -fsanitize=address,undefined)
+endif()
+
+# nvcc compiles a .cu file for both executors. Without nvcc, it is C++.
+function(warpline_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  set(kernel_files ${ARGN})
+  list(FILTER kernel_files INCLUDE REGEX "\\.cu$")
+  if(kernel_files AND NOT WARPLINE_HAS_CUDA)
+    set_source_files_properties(${kernel_files} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

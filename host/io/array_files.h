@@ -1,0 +1,23 @@
+// Arrays to and from files. Here an array's memory is on the host. Several views are stacked in a picture.
+#pragma once
+
+#include <filesystem>
+
+#include "pipelines/array.h"
+
+namespace warpline {
+
+void write_npy(const Array& array, const std::filesystem::path& path);
+void write_png(const Array& array, const std::filesystem::path& path);
+void write_exr(const Array& array, const std::filesystem::path& path);
+void write_labelled_json(const Array& array, const std::filesystem::path& path);
+
+Array read_npy(std::string_view bytes);
+
+// 8-bit sRGB with straight alpha. Whatever is not a colour is shown as docs/outputs.md says.
+std::vector<u8> to_display(const Array& array);
+
+// Throws if any of it cannot be written.
+void write_bytes(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace warpline

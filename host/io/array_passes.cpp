@@ -1,0 +1,104 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+#include "host/io/array_files.h"
+#include "host/io/files.h"
+
+namespace warpline {
+
+namespace fs = std::filesystem;
+
+void write_bytes(const fs::path& path, std::initializer_list<std::string_view> parts) {
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  bool written = file != nullptr;
+  for (const std::string_view part : parts) {
+    written = written && (part.empty() || std::fwrite(part.data(), part.size(), 1, file) == 1);
+  }
+  if (file != nullptr) written &= std::fclose(file) == 0;
+  if (!written) throw std::system_error(errno, std::generic_category(), "cannot write it");
+}
+
+void write_labelled_json(const Array& array, const fs::path& path) {
+  std::vector<std::string> lines;
+  lines.reserve(array.labels.size());
+  for (size_t i = 0; i < array.labels.size(); ++i) {
+    lines.push_back(fmt::format("  \"{}\": {}", array.labels[i], array.data<i64>()[i]));
+  }
+  write_bytes(path, {fmt::format("{{\n{}\n}}\n", fmt::join(lines, ",\n"))});
+}
+
+namespace {
+
+using Writer = void (*)(const Array&, const fs::path&);
+
+Writer writer_for(const fs::path& path) {
+  const std::map<std::string, Writer> writers{
+      {".npy", write_npy}, {".png", write_png}, {".exr", write_exr}, {".json", write_labelled_json}};
+  const auto found = writers.find(lowercase(path.extension().string()));
+  if (found == writers.end()) {
+    throw std::invalid_argument(fmt::format("{}: an output must be .png, .exr or .npy, or .json for counters", path.string()));
+  }
+  return found->second;
+}
+
+class Save final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.input("data", data_, "what to write");
+    pass.output_file("path", path_, "its extension picks the format; without one, nothing is written", writer_for);
+  }
+
+  void prepare(const Context& /*context*/) override {
+    if (path_.has_parent_path() && !fs::is_directory(path_.parent_path())) {
+      throw std::runtime_error(fmt::format("{}: its folder does not exist", path_.string()));
+    }
+  }
+
+  void finish(simt::Device& device, OutputFiles& files) override {
+    naming_file(path_, [&] {
+      const Writer write = writer_for(path_);
+      const bool suits = write == write_labelled_json ? !data_->labels.empty() : data_->element != Element::i64;
+      if (write != write_npy && !suits) throw std::runtime_error("this output does not fit the format; use .npy");
+      Array host = *data_;
+      if (device.is_gpu()) {
+        host.memory = std::make_shared_for_overwrite<std::byte[]>(host.bytes());
+        device.copy_to_host(host.memory.get(), data_->memory.get(), host.bytes());
+      }
+      write(host, files.stage(path_));
+    });
+  }
+
+ private:
+  Input<Array> data_;
+  fs::path path_;
+};
+
+class LoadArray final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.file("path", path_, "a .npy file of floats");
+    pass.output("output", output_, "its values, as float32");
+  }
+
+  void prepare(const Context& context) override {
+    const std::string bytes = read_file(path_);
+    Array array = naming_file(path_, [&] { return read_npy(bytes); });
+    const auto host = std::exchange(array.memory, context.device.allocate_bytes(array.bytes()));
+    if (array.bytes() != 0) context.device.copy_to_device(array.memory.get(), host.get(), array.bytes());
+    output_.set(std::move(array));
+  }
+
+ private:
+  fs::path path_;
+  Output<Array> output_;
+};
+
+const Registration<Save> save("save", "Writes PNG, EXR, .npy or JSON, whole or not at all");
+const Registration<LoadArray> load_array("load_array", "Reads a .npy array");
+
+}  // namespace
+}  // namespace warpline

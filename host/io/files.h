@@ -1,0 +1,47 @@
+// Reading whole files, and writing them whole or not at all.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "pipelines/pass.h"
+
+namespace warpline {
+
+inline constexpr size_t max_file_bytes = size_t{8} << 30;
+
+// Gzipped files are unpacked. `limit` is on the unpacked size.
+std::string read_file(const std::filesystem::path& path, size_t limit = max_file_bytes);
+
+// The extension in lower case, without the dot, and without a final ".gz".
+std::string format_of(const std::filesystem::path& path);
+
+void warn(const std::filesystem::path& path, std::string_view message);
+
+// Puts the file's name in front of whatever `step` throws.
+template <class Step>
+auto naming_file(const std::filesystem::path& path, const Step& step) {
+  try {
+    return step();
+  } catch (const std::exception& error) {
+    throw std::runtime_error(path.string() + ": " + error.what());
+  }
+}
+
+class StagedFiles final : public OutputFiles {
+ public:
+  StagedFiles() = default;
+  StagedFiles(const StagedFiles&) = delete;
+  ~StagedFiles() override;
+
+  std::filesystem::path stage(const std::filesystem::path& destination) override;
+  std::vector<std::filesystem::path> commit();
+
+ private:
+  struct File {
+    std::filesystem::path named, resolved, temporary;
+  };
+  std::vector<File> files_;
+};
+
+}  // namespace warpline

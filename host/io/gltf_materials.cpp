@@ -1,0 +1,95 @@
+#include "host/io/gltf_materials.h"
+
+#include "host/io/files.h"
+#include "host/io/mesh_files.h"
+
+namespace warpline::gltf {
+namespace {
+
+shading::Sampler read_sampler(const tinygltf::Sampler& sampler) {
+  const auto wrap = [](int mode) {
+    if (mode == TINYGLTF_TEXTURE_WRAP_CLAMP_TO_EDGE) return shading::Wrap::clamp;
+    return mode == TINYGLTF_TEXTURE_WRAP_MIRRORED_REPEAT ? shading::Wrap::mirror : shading::Wrap::repeat;
+  };
+  const int minify = sampler.minFilter;
+  return {.wrap_u = wrap(sampler.wrapS),
+          .wrap_v = wrap(sampler.wrapT),
+          .smooth_magnified = sampler.magFilter != TINYGLTF_TEXTURE_FILTER_NEAREST,
+          .smooth_minified = minify != TINYGLTF_TEXTURE_FILTER_NEAREST &&
+                             minify != TINYGLTF_TEXTURE_FILTER_NEAREST_MIPMAP_NEAREST &&
+                             minify != TINYGLTF_TEXTURE_FILTER_NEAREST_MIPMAP_LINEAR,
+          .mipmapped = minify != TINYGLTF_TEXTURE_FILTER_NEAREST && minify != TINYGLTF_TEXTURE_FILTER_LINEAR};
+}
+
+std::shared_ptr<const TextureImage> read_texture(const tinygltf::Model& model, int index, bool srgb,
+                                                 const std::filesystem::path& path) {
+  const auto& texture = item(model.textures, index, "texture");
+  if (texture.source < 0) return nullptr;
+  const auto& bytes = item(model.images, texture.source, "image").image;
+  if (bytes.empty()) return nullptr;  // It is missing, and the loader has warned.
+  const auto decode = [encoded = std::string(bytes.begin(), bytes.end()),
+                       name = fmt::format("{}: image {}", path.string(), texture.source)] {
+    return naming_file(name, [&] { return decode_bitmap(encoded); });
+  };
+  return std::make_shared<const TextureImage>(TextureImage{
+      decode, srgb, texture.sampler < 0 ? shading::Sampler{} : read_sampler(item(model.samplers, texture.sampler, "sampler"))});
+}
+
+float number_or(const tinygltf::Value& value, float fallback) {
+  return value.IsNumber() ? static_cast<float>(value.GetNumberAsDouble()) : fallback;
+}
+
+}  // namespace
+
+const tinygltf::Value& extension_value(const tinygltf::ExtensionMap& extensions, const std::string& name,
+                                       const std::string& key) {
+  static const tinygltf::Value null;
+  const auto found = extensions.find(name);
+  return found != extensions.end() && found->second.Has(key) ? found->second.Get(key) : null;
+}
+
+std::vector<Material> read_materials(const tinygltf::Model& model, const std::filesystem::path& path) {
+  std::map<std::pair<int, bool>, std::shared_ptr<const TextureImage>> textures;
+  const auto map = [&](const tinygltf::TextureInfo& info, bool srgb) {
+    auto& texture = textures[{info.index, srgb}];
+    if (!texture && info.index >= 0) texture = read_texture(model, info.index, srgb, path);
+    return texture;
+  };
+  std::vector<Material> materials;
+  for (const tinygltf::Material& source : model.materials) {
+    const auto& pbr = source.pbrMetallicRoughness;
+    Material& material = materials.emplace_back();
+    for (int i = 0; i < 4; ++i) material.base_color[i] = static_cast<float>(pbr.baseColorFactor.at(i));
+    for (int i = 0; i < 3; ++i) material.emissive[i] = static_cast<float>(source.emissiveFactor.at(i));
+    material.emissive *=
+        number_or(extension_value(source.extensions, "KHR_materials_emissive_strength", "emissiveStrength"), 1);
+    material.metallic = static_cast<float>(pbr.metallicFactor);
+    material.roughness = static_cast<float>(pbr.roughnessFactor);
+    material.alpha_cutoff = static_cast<float>(source.alphaCutoff);
+    if (source.alphaMode == "MASK") material.alpha_mode = shading::AlphaMode::mask;
+    if (source.alphaMode == "BLEND") material.alpha_mode = shading::AlphaMode::blend;
+    material.double_sided = source.doubleSided;
+    material.unlit = source.extensions.contains("KHR_materials_unlit");
+    material.base_color_map = map(pbr.baseColorTexture, true);
+    material.metallic_roughness_map = map(pbr.metallicRoughnessTexture, false);
+    material.emissive_map = map(source.emissiveTexture, true);
+  }
+  return materials;
+}
+
+UvMapping uv_mapping(const tinygltf::Material& material) {
+  const auto& base = material.pbrMetallicRoughness.baseColorTexture;
+  const auto& info = base.index >= 0 ? base : material.emissiveTexture;
+  const auto member = [&](const char* key) { return extension_value(info.extensions, "KHR_texture_transform", key); };
+  const auto pair_or = [&](const char* key, float fallback) {
+    const tinygltf::Value pair = member(key);
+    return pair.ArrayLen() == 2 ? vec2(number_or(pair.Get(0), fallback), number_or(pair.Get(1), fallback)) : vec2(fallback);
+  };
+  const vec2 scale = pair_or("scale", 1);
+  const float angle = number_or(member("rotation"), 0);
+  return {member("texCoord").IsInt() ? member("texCoord").GetNumberAsInt() : info.texCoord,
+          {vec2(std::cos(angle), -std::sin(angle)) * scale.x, vec2(std::sin(angle), std::cos(angle)) * scale.y,
+           pair_or("offset", 0)}};
+}
+
+}  // namespace warpline::gltf

@@ -1,0 +1,40 @@
+#include <fmt/format.h>
+
+#include "host/io/files.h"
+#include "host/io/mesh_files.h"
+
+namespace warpline {
+
+Scene load_scene(const std::filesystem::path& path, int animation) {
+  const std::string format = format_of(path);
+  if (format != "ply" && format != "gltf" && format != "glb") {
+    throw std::runtime_error(fmt::format("{}: a mesh must be .gltf, .glb or .ply, each also as .gz", path.string()));
+  }
+  const std::string bytes = read_file(path);
+  Scene scene = naming_file(path, [&] { return format == "ply" ? read_ply(bytes) : read_gltf(bytes, path, animation); });
+  scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();
+  return scene;
+}
+
+namespace {
+
+class LoadMesh final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.file("path", path_, "a mesh: .gltf, .glb or .ply, each also as .gz");
+    pass.param("animation", animation_, Range{-1, 1e6}, "the glTF animation to play, if there is any; -1 for none");
+    pass.output("output", output_, "its geometry, materials, lights and cameras");
+  }
+
+  void prepare(const Context& /*context*/) override { output_.set(load_scene(path_, animation_)); }
+
+ private:
+  std::filesystem::path path_;
+  int animation_ = -1;
+  Output<Scene> output_;
+};
+
+const Registration<LoadMesh> registration("load_mesh", "Reads glTF, GLB or PLY, gzipped or not");
+
+}  // namespace
+}  // namespace warpline

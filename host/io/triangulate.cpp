@@ -1,0 +1,50 @@
+// Ear clipping (Meisters 1975), in the plane of the polygon's area vector.
+#include <algorithm>
+#include <numeric>
+
+#include "host/io/mesh_files.h"
+
+namespace warpline {
+
+void triangulate(std::span<const u32> polygon, const std::vector<vec3>& positions, std::vector<u32>& indices) {
+  const size_t count = polygon.size();
+  if (count < 3) return;
+  const auto point = [&](size_t i) { return dvec3(positions[polygon[i]]) - dvec3(positions[polygon[0]]); };
+  dvec3 normal(0);
+  for (size_t i = 2; i < count; ++i) normal += glm::cross(point(i - 1), point(i));
+  const auto turn = [&](size_t a, size_t b, size_t c) {
+    return glm::dot(glm::cross(point(b) - point(a), point(c) - point(a)), normal);
+  };
+
+  std::vector<size_t> next(count), reflex;
+  std::iota(next.begin(), next.end(), 1);
+  next.back() = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (turn((i + count - 1) % count, i, next[i]) < 0) reflex.push_back(i);
+  }
+  if (constexpr size_t most = 4096; !reflex.empty() && count > most) {
+    throw std::runtime_error("a concave face may have at most " + std::to_string(most) + " corners");
+  }
+
+  // A convex polygon becomes a fan from its first corner. One without an ear crosses itself, and is cut anyhow.
+  size_t a = 0;
+  for (size_t left = count, failures = 0; left > 2;) {
+    const size_t b = next[a], c = next[b];
+    const auto inside = [&](size_t other) {
+      const bool is_corner = point(other) == point(a) || point(other) == point(b) || point(other) == point(c);
+      return !is_corner && turn(a, b, other) >= 0 && turn(b, c, other) >= 0 && turn(c, a, other) >= 0;
+    };
+    if (failures < left && !reflex.empty() && (turn(a, b, c) < 0 || std::ranges::any_of(reflex, inside))) {
+      a = b;
+      ++failures;
+      continue;
+    }
+    indices.insert(indices.end(), {polygon[a], polygon[b], polygon[c]});
+    std::erase(reflex, b);
+    next[a] = c;
+    --left;
+    if (failures < left) failures = 0;
+  }
+}
+
+}  // namespace warpline

@@ -1,0 +1,81 @@
+#include "host/measure/benchmarks.h"
+
+#include <benchmark/benchmark.h>
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <chrono>
+
+#include "host/io/files.h"
+#include "warpline_commit.h"
+
+namespace warpline {
+
+BenchmarkSuite::BenchmarkSuite(std::vector<std::string>& arguments)
+    : arguments_{"warpline", "--benchmark_repetitions=31", "--benchmark_display_aggregates_only=true"} {
+  arguments_.insert(arguments_.end(), arguments.begin(), arguments.end());
+  std::vector<char*> pointers;
+  pointers.reserve(arguments_.size());
+  for (std::string& argument : arguments_) pointers.push_back(argument.data());
+  int count = static_cast<int>(pointers.size());
+  benchmark::Initialize(&count, pointers.data());
+  arguments.assign(pointers.begin() + 1, pointers.begin() + count);
+}
+
+void BenchmarkSuite::load(const std::string& name, const Make& make) {
+  if (loaded_.name == name) return;
+  loaded_ = {.name = name};
+  try {
+    const auto start = std::chrono::steady_clock::now();
+    loaded_.scheduler = make();
+    loaded_.scheduler->render();
+    loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    // A GPU needs some work to reach its clocks.
+    const int warm_up_frames = loaded_.scheduler->stream().device().is_gpu() ? 50 : 0;
+    for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->stream().time_frame(cache_);
+  } catch (const std::exception& error) {
+    loaded_.error = error.what();
+    failed_ = true;
+    fmt::print(stderr, "warpline: {}: {}\n", name, loaded_.error);
+  }
+}
+
+void BenchmarkSuite::add(const std::string& name, Make make) {
+  const auto measure = [this, name, make = std::move(make)](benchmark::State& state) {
+    load(name, make);
+    if (!loaded_.error.empty()) {
+      state.SkipWithError(loaded_.error.c_str());
+      return;
+    }
+    simt::Stream& stream = loaded_.scheduler->stream();
+    for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(stream.time_frame(cache_));
+    for (const simt::StageTime& stage : stream.time_stages(cache_)) state.counters[stage.name] = stage.seconds;
+    state.counters["load"] = loaded_.load_seconds;
+    state.counters["memory"] = static_cast<double>(stream.device().bytes_in_use());
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
+  benchmark::RegisterBenchmark(name.c_str(), measure)->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);
+}
+
+void BenchmarkSuite::add_input(const std::filesystem::path& file) {
+  const std::string bytes = read_file(file);
+  add_note("crc32 of " + file.filename().string(),
+           fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size())));
+}
+
+void BenchmarkSuite::add_note(const std::string& key, const std::string& value) { benchmark::AddCustomContext(key, value); }
+
+bool BenchmarkSuite::run(const simt::Device& device, simt::Cache cache) {
+  if (cache == simt::Cache::flushed && !device.is_gpu()) throw std::runtime_error("--cache flushed needs a GPU");
+  cache_ = cache;
+  add_note("warpline_format", "1");
+  add_note("commit", WARPLINE_COMMIT);
+  add_note("cache", cache == simt::Cache::warm ? "warm" : "flushed");
+  for (const auto& [key, value] : device.provenance()) add_note(key, value);
+  const size_t cases = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  loaded_ = {};
+  return cases != 0 && !failed_;
+}
+
+}  // namespace warpline

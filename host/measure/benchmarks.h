@@ -1,0 +1,38 @@
+// Times pipelines through Google Benchmark, whole and stage by stage. docs/performance.md gives the method.
+#pragma once
+
+#include "host/schedule/scheduler.h"
+
+namespace warpline {
+
+class BenchmarkSuite {
+ public:
+  using Make = std::function<std::unique_ptr<Scheduler>()>;
+
+  // Takes Google Benchmark's flags out of `arguments`.
+  explicit BenchmarkSuite(std::vector<std::string>& arguments);
+
+  // `make` is called only if the case is selected, and its result is dropped when the next case starts.
+  void add(const std::string& name, Make make);
+  // Records a file's CRC-32 with the results.
+  static void add_input(const std::filesystem::path& file);
+  static void add_note(const std::string& key, const std::string& value);
+
+  // False if a case failed or none was selected.
+  bool run(const simt::Device& device, simt::Cache cache);
+
+ private:
+  struct Loaded {
+    std::string name, error;
+    std::unique_ptr<Scheduler> scheduler;
+    double load_seconds = 0;
+  };
+  void load(const std::string& name, const Make& make);
+
+  std::vector<std::string> arguments_;
+  Loaded loaded_;
+  simt::Cache cache_ = simt::Cache::warm;
+  bool failed_ = false;
+};
+
+}  // namespace warpline

@@ -1,0 +1,67 @@
+// Runs a graph frame after frame. It drops nodes that feed nothing, frees each value after its last reader, and lets
+// independent branches overlap.
+#pragma once
+
+#include "host/config/graph.h"
+#include "pipelines/scene/residency.h"
+
+namespace warpline {
+
+class Scheduler {
+ public:
+  // `outputs` are edges such as "draw.ids" that the caller will read. Nodes that write files are kept too.
+  Scheduler(std::shared_ptr<simt::Device> device, Graph graph, const std::vector<std::string>& outputs = {});
+
+  // Changes "node.key" for the frames that follow.
+  void set(const std::string& target, const Setting& value);
+
+  // Makes a frame. On return its results are complete and checked.
+  void render();
+  // Writes the last frame's files, all of them or none, and gives their names.
+  std::vector<std::filesystem::path> write_files();
+
+  // One of the constructor's `outputs`, valid until the next frame.
+  template <class T = Array>
+  const T& output(const std::string& edge) const {
+    return dynamic_cast<const Output<T>&>(requested_output(edge)).get();
+  }
+
+  template <class T>
+  std::vector<T> download(const std::string& edge) const {
+    return output(edge).download<T>(stream_.device());
+  }
+
+  simt::Stream& stream() { return stream_; }
+  // Those that were not dropped, in the order that they run.
+  std::vector<std::string> live_nodes() const;
+
+ private:
+  struct PortState {
+    size_t readers = 0;
+    bool kept = false;      // read after the frame
+    bool prepared = false;  // set by `prepare`, so it outlives frames
+    size_t readers_left = 0;
+    simt::Frontier users;
+  };
+  struct NodeState {
+    bool stale = true;
+    simt::Frontier done;
+    std::vector<PortState> ports;
+  };
+
+  void find_live_nodes();
+  void prepare();
+  void record();
+  void record_node(size_t index);
+  void release(Graph::Link link);
+  const OutputSlot& requested_output(const std::string& edge) const;
+
+  simt::Stream stream_;
+  Residency residency_;
+  Graph graph_;
+  std::vector<NodeState> states_;
+  std::vector<size_t> live_;
+  simt::Frontier retired_;
+};
+
+}  // namespace warpline

@@ -1,0 +1,166 @@
+// What is drawn and where: the frame's grids, its views, and the draws of each view.
+#pragma once
+
+#include "kernels/raster/mesh.h"
+
+namespace warpline::raster {
+
+inline constexpr i32 subpixel_bits = 8;
+inline constexpr i32 subpixels = 1 << subpixel_bits;
+inline constexpr u32 max_frame_side = 32768;
+inline constexpr u32 max_views = 16384;
+inline constexpr u32 max_samples = 8;
+inline constexpr float max_line_width = 256;
+
+// 32 cells, so that the cells a triangle overlaps are one word, and one warp transpose gives each cell its triangles.
+template <i32 WidthBits, i32 HeightBits, i32 Columns>
+struct Level {
+  static constexpr i32 width_bits = WidthBits, height_bits = HeightBits;
+  static constexpr i32 width = 1 << WidthBits, height = 1 << HeightBits;
+  static constexpr i32 columns = Columns, rows = 32 / Columns;
+  static constexpr i32 total_width = width * columns, total_height = height * rows;
+
+  static WL_DEVICE ivec2 offset_of(u32 cell) { return {cell % columns * width, cell / columns * height}; }
+};
+
+using Tiles = Level<4, 3, 4>;  // of 16x8 pixels, in a bin
+using Bins = Level<6, 6, 8>;   // of 64x64 pixels, in a region
+
+// Pixels from `low` up to, but not including, `high`.
+struct alignas(16) Box {
+  ivec2 low, high;
+
+  WL_DEVICE bool empty() const { return any_of(low.x >= high.x, low.y >= high.y); }
+  WL_DEVICE bool contains(ivec2 p) const { return all_of(p.x >= low.x, p.x < high.x, p.y >= low.y, p.y < high.y); }
+  WL_DEVICE Box clipped_to(const Box& other) const { return {glm::max(low, other.low), glm::min(high, other.high)}; }
+};
+
+// A bin's view and position, in one word.
+struct BinPlace {
+  u32 bits;
+
+  static WL_DEVICE BinPlace at(u32 view, ivec2 pixel) {
+    return {view << 18 | static_cast<u32>(pixel.y) / Bins::height << 9 | static_cast<u32>(pixel.x) / Bins::width};
+  }
+  WL_DEVICE u32 view() const { return bits >> 18; }
+  WL_DEVICE u32 row() const { return bits >> 9 & 511; }
+  WL_DEVICE u32 column() const { return bits & 511; }
+  WL_DEVICE ivec2 origin() const { return {column() * Bins::width, row() * Bins::height}; }
+};
+
+enum class Cull : u8 { none, back, front };
+
+// One mesh in one view. Clip space has reversed depth: z/w runs from 1 at the near plane to 0 at the far plane.
+struct alignas(16) Draw {
+  mat4 clip_from_object;
+  u32 first_cluster;  // counted through all draws
+  u32 first_id;       // of its primitives, counted through its view
+  u32 view;
+  Cull cull;
+  bool mirrored;  // its transform turns faces inside out
+  bool cutout;    // its fragments may be discarded, so it hides nothing until they have been shaded
+  Clusters clusters;
+  Mesh mesh;
+  u32 index;  // among all draws, for tables that run beside them
+};
+
+struct alignas(16) View {
+  Box scissor;
+  vec2 subpixels_per_unit;  // of x/w and y/w; the second is negative, as row 0 is the top
+  ivec2 centre;             // in subpixels
+  vec2 guard_band;          // the largest |x/w| and |y/w| that need no clipping; powers of two
+  vec2 reach;               // beyond these, nothing touches a sample
+  u32 first_draw, draw_count;
+  // The distance along the view axis is a ratio of two linear functions of (x/w, y/w, z/w, 1).
+  vec4 distance_numerator, distance_denominator;
+
+  WL_DEVICE vec2 to_device_coordinates(vec2 pixels) const {
+    return (pixels * float{subpixels} - vec2(centre)) / subpixels_per_unit;
+  }
+
+  WL_DEVICE float distance(vec2 pixels, float depth) const {
+    const vec4 point(to_device_coordinates(pixels), depth, 1);
+    return glm::dot(distance_numerator, point) / glm::dot(distance_denominator, point);
+  }
+};
+
+// How coverage and depth are decided.
+struct Sampling {
+  u32 samples = 1;
+  bool conservative = false;
+
+  // How far from a pixel's centre that happens, in subpixels.
+  WL_DEVICE i32 reach() const {
+    if (conservative) return subpixels / 2;
+    return samples > 1 ? subpixels * 7 / 16 : 0;
+  }
+
+  // Direct3D's standard positions, from the pixel's centre. A hex digit is sixteenths from the pixel's corner.
+  WL_DEVICE ivec2 offset(u32 sample) const {
+    u64 xy = 0x88;
+    if (samples == 2) xy = 0x44'CC;
+    if (samples == 4) xy = 0xAE'2A'E6'62;
+    if (samples == 8) xy = 0xF1'BF'17'3D'53'D9'7B'95;
+    const auto digits = static_cast<i32>(xy >> (8 * sample) & 255);
+    return ivec2((digits >> 4) - 8, (digits & 15) - 8) * (subpixels / 16);
+  }
+};
+
+struct PrimitiveStyle {
+  // Both push away from the camera: in steps of 2^-23 of the depth, and in pixels' worth of the depth's slope.
+  float depth_bias = 0, slope_bias = 0;
+  float point_size = 1, line_width = 1;  // in pixels
+};
+
+struct Frame {
+  uvec3 size;  // width, height, views
+  Sampling sampling;
+  PrimitiveStyle style;
+  const View* views;
+  const Draw* draws;
+  u32 draw_count;
+  u32 cluster_count;
+  u32 clusters_per_draw;  // 0 unless all draws have the same number
+
+  WL_DEVICE u32 bin_columns() const { return divide_up<u32>(size.x, Bins::width); }
+  WL_DEVICE u32 bin_rows() const { return divide_up<u32>(size.y, Bins::height); }
+  WL_DEVICE u32 bin_count() const { return bin_columns() * bin_rows() * size.z; }
+  WL_DEVICE u32 index_of(BinPlace bin) const {
+    return (bin.view() * bin_rows() + bin.row()) * bin_columns() + bin.column();
+  }
+
+  WL_DEVICE size_t pixel_count() const { return size_t{size.x} * size.y * size.z; }
+  WL_DEVICE size_t index_of(uvec3 pixel) const { return size_t{pixel.z * size.y + pixel.y} * size.x + pixel.x; }
+
+  WL_DEVICE const Draw& draw_of_cluster(u32 cluster) const {
+    if (draw_count == 1) return draws[0];
+    if (clusters_per_draw != 0) return draws[cluster / clusters_per_draw];
+    return last_draw_up_to<&Draw::first_cluster>(draws, draw_count, cluster);
+  }
+
+  WL_DEVICE const Draw& draw_of_id(u32 view, u32 id) const {
+    return last_draw_up_to<&Draw::first_id>(draws + views[view].first_draw, views[view].draw_count, id);
+  }
+
+  template <u32 Draw::* Start>
+  static WL_DEVICE const Draw& last_draw_up_to(const Draw* first, u32 count, u32 value) {
+    while (count > 1) {
+      const u32 half = count / 2;
+      if (first[half].*Start <= value) first += half;
+      count -= half;
+    }
+    return *first;
+  }
+};
+
+// What a sample sees: depth above the complement of the id. The greater key is nearer, or as near with the lower id;
+// 0 is the background, and a negative key lies beyond the far plane.
+using DepthKey = i64;
+
+WL_DEVICE DepthKey depth_key(float depth, u32 complemented_id) {
+  return static_cast<DepthKey>(u64{bit_cast<u32>(depth)} << 32 | complemented_id);
+}
+WL_DEVICE float depth_of(DepthKey key) { return bit_cast<float>(static_cast<u32>(key >> 32)); }
+WL_DEVICE i32 id_of(DepthKey key) { return static_cast<i32>(~static_cast<u32>(key)); }
+
+}  // namespace warpline::raster

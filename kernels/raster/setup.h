@@ -1,0 +1,173 @@
+// Triangle setup, the first stage of the chunked rasterizer (Laine and Karras 2011, "High-performance software
+// rasterization on GPUs"). A warp sifts its unit's primitives in steps, and packs the survivors of each step so that
+// the next runs on full lanes.
+#pragma once
+
+#include "kernels/raster/direct.h"
+#include "kernels/raster/enqueue.h"
+
+namespace warpline::raster {
+
+// If `Direct`, there is one sample at each pixel's centre, and small triangles go straight to `direct`.
+template <class VertexShader, bool Direct>
+struct Setup {
+  static constexpr u32 threads = 128;
+  static constexpr u32 blocks_per_processor = 9;
+  static constexpr bool starts_early = true;
+  static constexpr u32 primitive_rounds = cluster_primitives / simt::warp_size;
+  struct Shared {
+    UnitSpace of_warp[threads / simt::warp_size];
+  };
+
+  Frame frame;
+  Batch batch;
+  Queues queues;
+  DirectTarget direct;
+  VertexShader shader;
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    const simt::Warp warp = block.warp();
+    const u32 index = block.warp_in_launch();
+    if (index >= batch.units) return;
+    const u32 cluster = (batch.first_unit + index) >> batch.part_bits;
+    const Draw& draw = frame.draw_of_cluster(cluster);
+    const Cluster* headers = in_device_memory(draw.clusters.headers) + (cluster - draw.first_cluster);
+    const Cluster own = headers[0];
+    const u32 vertices = headers[1].first_vertex - own.first_vertex;
+    const u32 part_size = cluster_primitives >> batch.part_bits;
+    const u32 first = own.first_primitive + ((batch.first_unit + index) & low_bits(batch.part_bits)) * part_size;
+    const u32 end = least(first + part_size, headers[1].first_primitive);
+    if (any_of(first >= end, is_outside(warp, draw, own))) return;
+
+    const Unit unit{&draw, index, own.first_vertex, own.first_primitive};
+    UnitSpace& space = shared.of_warp[warp.index];
+    PackedPrimitive primitives[primitive_rounds];
+    WL_UNROLL
+    for (u32 round = 0; round < primitive_rounds; ++round) {
+      primitives[round] =
+          in_device_memory(draw.clusters.primitives)[least(first + round * simt::warp_size + warp.lane, end - 1)];
+    }
+    snap_vertices(warp, unit, space, vertices);
+    const u32 candidates = keep_near_samples(warp, draw, space, primitives, end - first);
+    simt::await_previous_launch();
+    const Kept kept = draw_or_keep(warp, unit, space, candidates);
+    if (kept.polygons != 0) {
+      write_with_polygons(warp, unit, space, kept);
+    } else if (kept.survivors != 0) {
+      UnitWriter(frame, queues, warp, unit, space, kept.survivors).write_triangles(kept.survivors);
+    }
+  }
+
+  struct Kept {
+    u32 survivors, polygons;
+  };
+
+  WL_DEVICE i32 reach() const { return Direct ? 0 : frame.sampling.reach(); }
+
+  WL_DEVICE bool is_outside(const simt::Warp& warp, const Draw& draw, const Cluster& cluster) const {
+    if constexpr (!KeepsPositions<VertexShader>) return false;
+    const vec3 corner((warp.lane & 1) != 0 ? cluster.high.x : cluster.low.x,
+                      (warp.lane & 2) != 0 ? cluster.high.y : cluster.low.y,
+                      (warp.lane & 4) != 0 ? cluster.high.z : cluster.low.z);
+    return warp.bit_and(sides_beyond(frame.views[draw.view], transform_point(draw.clip_from_object, corner))) != 0;
+  }
+
+  // A vertex's cell is the pair of gaps between pixel centres that it lies in. All gaps past the scissor are one.
+  WL_DEVICE void snap_vertices(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 count) const {
+    constexpr u32 rounds = cluster_vertices / simt::warp_size;
+    const auto vertex_of = [&](u32 round) { return least(round * simt::warp_size + warp.lane, count - 1); };
+    vec3 positions[rounds];
+    WL_UNROLL
+    for (u32 round = 0; round < rounds; ++round) positions[round] = unit.position(vertex_of(round));
+    const Draw draw = *unit.draw;
+    const View view = frame.views[draw.view];
+    WL_UNROLL
+    for (u32 round = 0; round < rounds; ++round) {
+      if (round * simt::warp_size >= count) break;
+      const u32 i = round * simt::warp_size + warp.lane;
+      const vec4 clip = unit.clip_position(shader, draw, vertex_of(round), positions[round]);
+      const bool snaps = all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
+      const Corner corner = snap(view, clip);
+      const u32 column = clamped(first_centre_from(corner.at.x), view.scissor.low.x, view.scissor.high.x);
+      const u32 row = clamped(first_centre_from(corner.at.y), view.scissor.low.y, view.scissor.high.y);
+      space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth};
+      space.cells[i] = snaps ? column + (row << 16) : 0xFF00FF00 + i * 0x10001;  // unlike any other
+    }
+    warp.sync();
+  }
+
+  // A triangle whose corners share a column or a row of cells covers no pixel centre. Most tiny ones end here.
+  WL_DEVICE u32 keep_near_samples(const simt::Warp& warp, const Draw& draw, UnitSpace& space,
+                                  const PackedPrimitive (&primitives)[primitive_rounds], u32 count) const {
+    const u32 keep_all = all_of(reach() == 0, draw.mesh.topology == Topology::triangles) ? 0 : ~0U;
+    u32 kept = 0;
+    WL_UNROLL
+    for (u32 round = 0; round < primitive_rounds; ++round) {
+      if (round * simt::warp_size >= count) break;
+      const PackedPrimitive primitive = primitives[round];
+      const u32 cell = space.cells[primitive.corner(0)];
+      const u32 differs = (cell ^ space.cells[primitive.corner(1)]) | (cell ^ space.cells[primitive.corner(2)]) | keep_all;
+      const bool keep = all_of(round * simt::warp_size + warp.lane < count, (differs & 0xFFFF) != 0, differs > 0xFFFF);
+      const u32 keepers = warp.ballot(keep);
+      if (keep) space.survivors[kept + popcount(keepers & warp.lanes_below())] = primitive;
+      kept += popcount(keepers);
+    }
+    warp.sync();
+    return kept;
+  }
+
+  WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 candidates) const {
+    const Draw& draw = *unit.draw;
+    const Filter filter(draw, frame.views[draw.view], reach());
+    const bool draws_directly = Direct && !draw.cutout;
+    const i32 small_extent = (draws_directly ? direct.size : 3) * subpixels;
+    DepthKey* view_keys = direct.keys + frame.index_of(uvec3(0, 0, draw.view));
+    Kept kept{0, 0};
+    for (u32 first = 0; first < candidates; first += simt::warp_size) {
+      const bool present = first + warp.lane < candidates;
+      const PackedPrimitive primitive = space.survivors[present ? first + warp.lane : first];
+      const u32 id = Direct ? unit.id_of(primitive) : 0;
+      Candidate candidate;
+      const bool snapped = fetch_corners(space, primitive, candidate);
+      bool keep = present;
+      bool small = false, tiny = false;
+      if (all_of(present, snapped)) {
+        keep = candidate.orient(filter);
+        const ivec2 span = candidate.outline().high() - candidate.outline().low();
+        const ivec2 size = candidate.box.high - candidate.box.low;
+        small = all_of(keep, greatest(span.x, span.y) < small_extent, reach() == 0);
+        tiny = greatest(size.x, size.y) <= 2;
+      }
+      const bool by_rows = draws_directly && warp.any(all_of(small, !tiny));
+      if (small) {
+        const Edges edges = Edges::for_samples<i32>(candidate.outline(), centre_of(candidate.box.low), false);
+        const auto writer = [&] { return DirectWriter{view_keys, frame.size.x, candidate.finish(id, false, frame.style)}; };
+        if (by_rows) {
+          writer().write_rows(candidate.box, edges);
+          keep = false;
+        } else {
+          const u32 quad = edges.quad(candidate.box.high - candidate.box.low);
+          if (draws_directly) writer().write_quad(candidate.box.low, quad);
+          keep = all_of(!draws_directly, any_of(!tiny, quad != 0));
+        }
+      }
+
+      const u32 keepers = warp.ballot(keep);
+      if (keepers == 0) continue;
+      warp.sync();
+      if (keep) space.survivors[kept.survivors + popcount(keepers & warp.lanes_below())] = primitive;
+      kept.survivors += popcount(keepers);
+      kept.polygons += popcount(warp.ballot(all_of(keep, !snapped)));
+    }
+    return kept;
+  }
+
+  // Out of line and last, so that the common path keeps its registers.
+  WL_DEVICE_COLD void write_with_polygons(simt::Warp warp, Unit unit, UnitSpace& space, Kept kept) const {
+    const u32 most_pieces = unit.draw->mesh.topology == Topology::triangles ? Polygon::max_triangles : 2;
+    UnitWriter(frame, queues, warp, unit, space, kept.survivors + kept.polygons * (most_pieces - 1))
+        .write_polygons(kept.survivors, shader);
+  }
+};
+
+}  // namespace warpline::raster

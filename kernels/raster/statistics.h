@@ -1,0 +1,151 @@
+// What each stage did. These kernels run only on request, so the stages themselves count nothing.
+#pragma once
+
+#include "kernels/raster/fine.h"
+#include "kernels/raster/shaders.h"
+
+namespace warpline::raster {
+
+// A primitive is counted under the first of `not_finite` to `between_samples` that applies, or is `kept`.
+enum class Statistic : u8 {
+  primitives,
+  not_finite,
+  outside,
+  zero_area,
+  culled_faces,
+  between_samples,
+  kept,
+  clipped,
+  bin_entries,
+  tile_entries,
+  fragments,
+  count
+};
+
+struct Totals {
+  u64* values;
+
+  WL_DEVICE void add(Statistic which, u64 amount) const {
+    if (amount != 0) simt::atomic_add(&values[static_cast<u32>(which)], amount);
+  }
+};
+
+struct ZeroTotals {
+  Totals totals;
+
+  WL_DEVICE void operator()(size_t index) const { totals.values[index] = 0; }
+};
+
+// A block takes a cluster, and a thread one of its primitives.
+struct Census {
+  static constexpr u32 threads = cluster_primitives;
+  using Shared = simt::NoShared;
+  Frame frame;
+  Totals totals;
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+    const Draw& draw = frame.draw_of_cluster(block.index);
+    const Cluster* header = draw.clusters.headers + (block.index - draw.first_cluster);
+    const u32 place = header[0].first_primitive + block.thread;
+    const bool present = place < header[1].first_primitive;
+    bool clipped = false;
+    const Statistic fate = present ? fate_of(draw, *header, draw.clusters.primitives[place], clipped) : Statistic::count;
+
+    const simt::Warp warp = block.warp();
+    const auto tally = [&](Statistic which, bool applies) {
+      const u32 lanes = warp.ballot(applies);
+      if (warp.lane == 0) totals.add(which, popcount(lanes));
+    };
+    tally(Statistic::primitives, present);
+    tally(Statistic::clipped, clipped);
+    for (auto which = static_cast<u8>(Statistic::not_finite); which <= static_cast<u8>(Statistic::kept); ++which) {
+      tally(Statistic{which}, fate == Statistic{which});
+    }
+  }
+
+  WL_DEVICE Statistic fate_of(const Draw& draw, const Cluster& cluster, PackedPrimitive primitive, bool& clipped) const {
+    const View& view = frame.views[draw.view];
+    ClipPrimitive clip;
+    for (u32 i = 0; i < 3; ++i) {
+      const vec3 position = draw.clusters.positions[cluster.first_vertex + primitive.corner(i)];
+      clip.corners[i] = transform_point(draw.clip_from_object, position);
+    }
+    if (!clip.finite()) return Statistic::not_finite;
+    Polygon polygon;
+    polygon.build(clip, draw.mesh.topology, view, frame.style);
+    if (polygon.count < 3) return Statistic::outside;
+    for (const vec4& corner : clip.corners) clipped |= !needs_no_clipping(view, corner);
+
+    Statistic fate = Statistic::zero_area;
+    for (u32 i = 0; i + 2 < polygon.count; ++i) {
+      Candidate piece = polygon.piece(i);
+      if (piece.orient(Filter(draw, view, frame.sampling.reach()))) return Statistic::kept;
+      if (piece.area != 0) fate = piece.faces_rightly ? Statistic::between_samples : Statistic::culled_faces;
+    }
+    return fate;
+  }
+};
+
+struct CountBinLists {
+  Queues queues;
+  Totals totals;
+
+  WL_DEVICE void operator()(size_t turn) const {
+    if (turn < queues.listed_bins()) totals.add(Statistic::bin_entries, queues.bin_list(turn).count);
+  }
+};
+
+// A fine-raster target that counts, for each pixel, its fragments and the entries of its tile.
+template <bool Multisampled>
+struct LoadTarget {
+  static constexpr bool multisampled = Multisampled;
+  static constexpr bool hides = false;
+  static constexpr u32 blocks_per_processor = 4;
+  struct Pixel {
+    i32 fragments, tile_entries;
+  };
+  struct Prepared {};
+  i32* fragments;
+  i32* tile_entries;
+
+  WL_DEVICE Pixel load(const Frame& frame, uvec3 at, bool resumes) const {
+    return resumes ? Pixel{fragments[frame.index_of(at)], tile_entries[frame.index_of(at)]} : Pixel{};
+  }
+
+  WL_DEVICE void store(const Frame& frame, uvec3 at, const Pixel& pixel) const {
+    fragments[frame.index_of(at)] = pixel.fragments;
+    tile_entries[frame.index_of(at)] = pixel.tile_entries;
+  }
+
+  WL_DEVICE void count_entries(Pixel& pixel, u32 entries) const { pixel.tile_entries += static_cast<i32>(entries); }
+  WL_DEVICE void prepare(const Frame& /*frame*/, const Triangle& /*triangle*/, uvec3 /*near*/, Prepared& /*out*/) const {}
+
+  template <u32 Samples>
+  WL_DEVICE void merge(const Frame& /*frame*/, Pixel& pixel, const Hit<Samples>& hit, const Prepared& /*in*/) const {
+    u32 before_far_plane = 0;
+    WL_UNROLL
+    for (u32 i = 0; i < Samples; ++i) before_far_plane |= static_cast<u32>(hit.keys[i] >= 0) << i;
+    if ((hit.coverage & before_far_plane) != 0) ++pixel.fragments;
+  }
+};
+
+// A thread takes a row of pixels.
+struct SumLoads {
+  uvec3 size;
+  const i32* fragments;
+  const i32* tile_entries;
+  Totals totals;
+
+  WL_DEVICE void operator()(size_t row) const {
+    const bool starts_tiles = row % size.y % Tiles::height == 0;
+    u64 fragment_sum = 0, entry_sum = 0;
+    for (u32 x = 0; x < size.x; ++x) {
+      fragment_sum += fragments[row * size.x + x];
+      if (starts_tiles && x % Tiles::width == 0) entry_sum += tile_entries[row * size.x + x];
+    }
+    totals.add(Statistic::fragments, fragment_sum);
+    totals.add(Statistic::tile_entries, entry_sum);
+  }
+};
+
+}  // namespace warpline::raster

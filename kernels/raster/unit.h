@@ -1,0 +1,55 @@
+// A unit is what one warp of setup works on: a cluster, or a part of one when there are too few to fill the GPU.
+#pragma once
+
+#include "kernels/raster/queues.h"
+#include "kernels/raster/shaders.h"
+
+namespace warpline::raster {
+
+struct Batch {
+  u32 first_unit, units;
+  u32 part_bits;  // a cluster has 2^part_bits units
+};
+
+inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width / 32;
+
+// A warp's shared memory.
+struct UnitSpace {
+  Corner corners[cluster_vertices];
+  PackedPrimitive survivors[cluster_primitives];
+  union {
+    u32 cells[cluster_vertices];
+    u32 regions[max_frame_side / Bins::total_height * region_words_per_row];  // a bit for each
+  };
+};
+
+struct Unit {
+  const Draw* draw;
+  u32 index;  // in its batch
+  u32 first_vertex, first_primitive;
+
+  WL_DEVICE u32 id_of(PackedPrimitive primitive) const {
+    const u32 place = first_primitive + primitive.place();
+    const u32* indices = draw->clusters.primitive_indices;
+    return draw->first_id + (indices != nullptr ? in_device_memory(indices)[place] : place);
+  }
+
+  WL_DEVICE vec3 position(u32 vertex) const { return in_device_memory(draw->clusters.positions)[first_vertex + vertex]; }
+
+  // `own` is `*draw`, or a copy of it in registers.
+  template <class VertexShader>
+  WL_DEVICE vec4 clip_position(const VertexShader& shader, const Draw& own, u32 vertex, vec3 position) const {
+    typename VertexShader::Varyings unused;
+    return shader(Vertex{&own, own.clusters.vertex_indices[first_vertex + vertex], position}, unused);
+  }
+};
+
+// False if the primitive has to become a polygon instead.
+WL_DEVICE bool fetch_corners(const UnitSpace& space, PackedPrimitive primitive, Candidate& candidate) {
+  candidate.a = space.corners[primitive.corner(0)];
+  candidate.b = space.corners[primitive.corner(1)];
+  candidate.c = space.corners[primitive.corner(2)];
+  return least(candidate.a.at.x, candidate.b.at.x, candidate.c.at.x) != Corner::unsnapped;
+}
+
+}  // namespace warpline::raster

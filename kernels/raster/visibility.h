@@ -1,0 +1,116 @@
+// The fine-raster target of opaque geometry: the nearest depth and id of each sample. Shading follows in a resolve.
+#pragma once
+
+#include "kernels/raster/fine.h"
+#include "kernels/raster/shaders.h"
+
+namespace warpline::raster {
+
+// Calls a fragment shader for a hit, `offset` subpixels from the pixel's centre. It may clear bits of `coverage`.
+template <class Varyings, class FragmentShader>
+WL_DEVICE auto shade(const FragmentShader& shader, const Interpolator<Varyings>& interpolator, const Frame& frame,
+                     uvec3 pixel, ivec2 offset, DepthKey key, bool front, u32& coverage) {
+  Fragment<Varyings> fragment{};
+  fragment.pixel = pixel;
+  fragment.depth = depth_of(key);
+  fragment.id = static_cast<u32>(id_of(key));
+  fragment.front = front;
+  fragment.samples = frame.sampling.samples;
+  fragment.coverage = coverage;
+  interpolator.interpolate(fragment, offset);
+  const auto output = shader(fragment);
+  coverage &= fragment.coverage;
+  return output;
+}
+
+struct NoCutout {};
+
+// `Cutout` is a fragment shader that runs for draws marked `cutout`, only to discard.
+template <bool Multisampled, class VertexShader = PlainVertexShader, class Cutout = NoCutout>
+struct VisibilityTarget {
+  static constexpr bool multisampled = Multisampled;
+  static constexpr bool hides = !Multisampled;
+  static constexpr bool cuts = !std::is_same_v<Cutout, NoCutout>;
+  static constexpr u32 blocks_per_processor = Multisampled || cuts ? 4 : 8;
+  static constexpr u32 capacity = TileShape<Multisampled>::samples;
+
+  struct Pixel {
+    DepthKey keys[capacity];
+  };
+  struct CutoutTriangle {
+    Interpolator<typename VertexShader::Varyings> interpolator;
+    bool cutout, front;
+  };
+  using Prepared = std::conditional_t<cuts, CutoutTriangle, NoCutout>;
+
+  DepthKey* keys;
+  VertexShader vertex_shader;
+  Cutout cutout;
+
+  static WL_DEVICE u32 samples(const Frame& frame) { return Multisampled ? frame.sampling.samples : 1; }
+
+  WL_DEVICE Pixel load(const Frame& frame, uvec3 at, bool resumes) const {
+    Pixel pixel{};
+    WL_UNROLL
+    for (u32 i = 0; i < capacity; ++i) {
+      if (resumes && i < samples(frame)) pixel.keys[i] = keys[frame.index_of(at) * samples(frame) + i];
+    }
+    return pixel;
+  }
+
+  WL_DEVICE void store(const Frame& frame, uvec3 at, const Pixel& pixel) const {
+    WL_UNROLL
+    for (u32 i = 0; i < capacity; ++i) {
+      if (i < samples(frame)) keys[frame.index_of(at) * samples(frame) + i] = pixel.keys[i];
+    }
+  }
+
+  WL_DEVICE void prepare(const Frame& frame, const Triangle& triangle, uvec3 near, Prepared& prepared) const {
+    if constexpr (cuts) {
+      prepared.cutout = triangle.cutout;
+      prepared.front = triangle.front;
+      if (triangle.cutout) prepared.interpolator.prepare(frame, vertex_shader, near.z, triangle.id, ivec2(near));
+    }
+  }
+
+  WL_DEVICE void merge(const Frame& frame, Pixel& pixel, const Hit<capacity>& hit, const Prepared& prepared) const {
+    u32 wins = 0;
+    WL_UNROLL
+    for (u32 i = 0; i < capacity; ++i) wins |= static_cast<u32>(hit.keys[i] > pixel.keys[i]) << i;
+    wins &= hit.coverage;
+    if constexpr (cuts) {
+      if (wins != 0 && prepared.cutout) {
+        shade(cutout, prepared.interpolator, frame, hit.pixel, ivec2(0), hit.keys[0], prepared.front, wins);
+      }
+    }
+    WL_UNROLL
+    for (u32 i = 0; i < capacity; ++i) {
+      if ((wins >> i & 1) != 0) pixel.keys[i] = hit.keys[i];
+    }
+  }
+};
+
+// Runs a fragment shader for each primitive that a pixel's samples see, and gives `use` its output and those samples.
+template <class VertexShader, class FragmentShader, class Use>
+WL_DEVICE void shade_visible(const Frame& frame, const DepthKey* keys, uvec3 pixel, u32 wanted_samples, bool per_sample,
+                             const VertexShader& vertex_shader, const FragmentShader& fragment_shader, Use use) {
+  keys += frame.index_of(pixel) * frame.sampling.samples;
+  while (wanted_samples != 0) {
+    const u32 sample = lowest_bit(wanted_samples);
+    const DepthKey key = keys[sample];
+    u32 coverage = 1U << sample;
+    for (u32 others = per_sample ? 0 : wanted_samples ^ coverage; others != 0;) {
+      const u32 other = take_highest_bit(others);
+      if (id_of(keys[other]) == id_of(key)) coverage |= 1U << other;
+    }
+    wanted_samples ^= coverage;
+    if (key == 0) continue;
+    Interpolator<typename VertexShader::Varyings> interpolator;
+    interpolator.prepare(frame, vertex_shader, pixel.z, static_cast<u32>(id_of(key)), ivec2(pixel));
+    const ivec2 offset = per_sample ? frame.sampling.offset(sample) : ivec2(0);
+    u32 unused = coverage;
+    use(shade(fragment_shader, interpolator, frame, pixel, offset, key, interpolator.front(), unused), coverage);
+  }
+}
+
+}  // namespace warpline::raster

@@ -1,0 +1,194 @@
+// The built-in shaders, and the tables of a scene that they read. Colours come out linear and premultiplied.
+#pragma once
+
+#include "kernels/raster/shaders.h"
+#include "kernels/shading/lighting.h"
+#include "kernels/shading/texture.h"
+
+namespace warpline::shading {
+
+enum class AlphaMode : u8 { opaque, mask, blend };
+
+struct MaterialFactors {
+  vec4 base_color{0.8F, 0.8F, 0.8F, 1};
+  vec3 emissive{0};
+  float metallic = 0, roughness = 0.6F;
+  float alpha_cutoff = 0.5F;
+  AlphaMode alpha_mode = AlphaMode::opaque;
+  bool double_sided = true, unlit = false;
+};
+
+struct Material : MaterialFactors {
+  // Each may be null.
+  const Texture* base_color_map;
+  const Texture* metallic_roughness_map;
+  const Texture* emissive_map;
+};
+
+// One for each draw. Positions are taken from the eye, along the world's axes, which keeps them precise far from the
+// origin.
+struct Placement {
+  mat4x3 eye_from_object;
+  mat3 normal_from_object;
+  mat4 previous_clip_from_object;
+  u32 material, object;
+};
+
+struct Eye {
+  vec3 position;
+  vec3 parallel_view;  // towards an orthographic camera; zero for a perspective one
+};
+
+struct SceneTables {
+  const Placement* placements;
+  const Material* materials;
+  const Eye* eyes;
+  const Light* lights;  // for each view, all of them
+  u32 light_count;
+  vec3 sky;
+  u32 anisotropy;
+
+  WL_DEVICE const Placement& placement(const raster::Draw* draw) const { return placements[draw->index]; }
+  WL_DEVICE const Material& material(const raster::Draw* draw) const { return materials[placement(draw).material]; }
+
+  // Reads a map with the `uv` of any fragment's varyings.
+  template <class Varyings>
+  WL_DEVICE vec4 sample(const Texture* map, const raster::Fragment<Varyings>& fragment) const {
+    return map != nullptr ? map->sample(fragment.in.uv, fragment.ddx.uv, fragment.ddy.uv, anisotropy) : vec4(1);
+  }
+};
+
+template <class T>
+WL_DEVICE T attribute_or(const T* values, const raster::Vertex& vertex, T fallback) {
+  return values != nullptr ? values[vertex.index] : fallback;
+}
+
+struct SurfaceVertexShader {
+  static constexpr bool keeps_positions = true;
+  struct Varyings {
+    vec3 position, normal;
+    vec2 uv;
+    vec4 color;
+  };
+  SceneTables scene;
+
+  WL_DEVICE vec4 operator()(const raster::Vertex& vertex, Varyings& out) const {
+    const raster::Mesh& mesh = vertex.draw->mesh;
+    const Placement& placement = scene.placement(vertex.draw);
+    out = {placement.eye_from_object * vec4(vertex.position, 1),
+           placement.normal_from_object * attribute_or(mesh.normals, vertex, vec3(0)),
+           attribute_or(mesh.uvs, vertex, vec2(0)), attribute_or(mesh.colors, vertex, vec4(1))};
+    return vertex.clip_position();
+  }
+};
+
+// The interpolated normal, or the face's where the mesh has none. Zero for a point or a line without one.
+template <class Varyings>
+WL_DEVICE vec3 outward_normal(const SceneTables& scene, const raster::Fragment<Varyings>& fragment) {
+  const vec3 smooth = direction_of(fragment.in.normal);
+  if (smooth != vec3(0)) return smooth;
+  const raster::Mesh& mesh = fragment.draw->mesh;
+  const uvec3 corners = mesh.corners(fragment.id - fragment.draw->first_id);
+  const vec3 first = mesh.positions[corners.x];
+  const vec3 face = glm::cross(mesh.positions[corners.y] - first, mesh.positions[corners.z] - first);
+  return direction_of(scene.placement(fragment.draw).normal_from_object * face);
+}
+
+template <class Varyings>
+WL_DEVICE void apply_alpha_mask(const Material& material, float alpha, bool to_coverage,
+                                raster::Fragment<Varyings>& fragment) {
+  if (to_coverage) {
+    fragment.alpha_to_coverage(alpha);
+  } else if (!(alpha >= material.alpha_cutoff)) {
+    fragment.discard();
+  }
+}
+
+struct CutoutVertexShader {
+  static constexpr bool keeps_positions = true;
+  struct Varyings {
+    vec2 uv;
+    float alpha;
+  };
+
+  WL_DEVICE vec4 operator()(const raster::Vertex& vertex, Varyings& out) const {
+    const raster::Mesh& mesh = vertex.draw->mesh;
+    out = {attribute_or(mesh.uvs, vertex, vec2(0)), attribute_or(mesh.colors, vertex, vec4(1)).a};
+    return vertex.clip_position();
+  }
+};
+
+struct CutoutShader {
+  SceneTables scene;
+  bool alpha_to_coverage;
+
+  WL_DEVICE float operator()(raster::Fragment<CutoutVertexShader::Varyings>& fragment) const {
+    const Material& material = scene.material(fragment.draw);
+    const float alpha = material.base_color.a * fragment.in.alpha * scene.sample(material.base_color_map, fragment).a;
+    apply_alpha_mask(material, alpha, alpha_to_coverage, fragment);
+    return alpha;
+  }
+};
+
+// How a fragment's alpha is used, by the material and the flat shader alike.
+struct Opacity {
+  float factor = 1;
+  bool to_coverage = false;
+
+  template <class Varyings>
+  WL_DEVICE vec4 premultiply(vec3 color, float alpha, raster::Fragment<Varyings>& fragment) const {
+    alpha *= factor;
+    if (!to_coverage) return {color * alpha, alpha};
+    fragment.alpha_to_coverage(alpha);
+    return {color, 1};
+  }
+};
+
+struct MaterialShader {
+  using Fragment = raster::Fragment<SurfaceVertexShader::Varyings>;
+  SceneTables scene;
+  bool lit = true;
+  Opacity opacity;
+
+  WL_DEVICE vec4 operator()(Fragment& fragment) const {
+    const Material& material = scene.material(fragment.draw);
+    const vec4 base = material.base_color * fragment.in.color * scene.sample(material.base_color_map, fragment);
+    float alpha = material.alpha_mode == AlphaMode::opaque ? 1 : base.a;
+    if (material.alpha_mode == AlphaMode::mask && !opacity.to_coverage) {
+      apply_alpha_mask(material, alpha, false, fragment);
+      alpha = 1;
+    }
+    const vec3 normal = outward_normal(scene, fragment);
+    const bool shaded = lit && !material.unlit && normal != vec3(0);
+    return opacity.premultiply(shaded ? light(material, vec3(base), normal, fragment) : vec3(base), alpha, fragment);
+  }
+
+  WL_DEVICE vec3 light(const Material& material, vec3 base_color, vec3 normal, const Fragment& fragment) const {
+    const vec4 finish = scene.sample(material.metallic_roughness_map, fragment);
+    const vec3 parallel_view = scene.eyes[fragment.pixel.z].parallel_view;
+    const Surface surface{fragment.in.position,
+                          fragment.front ? normal : -normal,
+                          parallel_view != vec3(0) ? parallel_view : direction_of(-fragment.in.position),
+                          base_color,
+                          material.metallic * finish.b,
+                          material.roughness * finish.g};
+    vec3 color = material.emissive * vec3(scene.sample(material.emissive_map, fragment)) + surface.lit_by_sky(scene.sky);
+    for (u32 i = 0; i < scene.light_count; ++i) {
+      color += surface.lit_by(scene.lights[fragment.pixel.z * scene.light_count + i]);
+    }
+    return color;
+  }
+};
+
+// A given colour for each primitive.
+struct FlatShader {
+  const Aligned4* colors;  // not premultiplied
+  Opacity opacity;
+
+  WL_DEVICE vec4 operator()(raster::Fragment<raster::NoVaryings>& fragment) const {
+    const Aligned4 color = colors[fragment.id];
+    return opacity.premultiply(vec3(color.value), color.value.a, fragment);
+  }
+};
+
+}  // namespace warpline::shading

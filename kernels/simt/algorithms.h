@@ -1,0 +1,19 @@
+// Scans and sorts over device arrays: CUB on the GPU, oneTBB and the standard library on the CPU.
+#pragma once
+
+#include "kernels/simt/stream.h"
+
+namespace warpline::simt {
+
+// `in` and `out` may be the same.
+void exclusive_sum(Stream& stream, std::string_view name, const u32* in, u32* out, u32 count);
+
+struct Pairs {
+  u32* keys;
+  u32* values;
+};
+
+// Stable, by ascending key. `in` is left as it is, and must not overlap `out`.
+void sort_pairs(Stream& stream, std::string_view name, Pairs in, Pairs out, u32 count);
+
+}  // namespace warpline::simt

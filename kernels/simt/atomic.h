@@ -1,0 +1,47 @@
+// Relaxed atomics on device or shared memory.
+#pragma once
+
+#include "kernels/simt/target.h"
+
+namespace warpline::simt {
+
+// NOLINTBEGIN(readability-non-const-parameter): the compiler's builtins write through the pointers.
+
+WL_DEVICE u32 atomic_add(u32* target, u32 value) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(target, value);
+#else
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
+WL_DEVICE u64 atomic_add(u64* target, u64 value) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(reinterpret_cast<unsigned long long*>(target), value);
+#else
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
+WL_DEVICE void atomic_or(u32* target, u32 bits) {
+#ifdef __CUDA_ARCH__
+  atomicOr(target, bits);
+#else
+  __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+// For device memory only.
+WL_DEVICE void atomic_max(i64* target, i64 value) {
+#ifdef __CUDA_ARCH__
+  asm volatile("red.relaxed.gpu.global.max.s64 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "l"(value));
+#else
+  i64 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+}  // namespace warpline::simt

@@ -1,0 +1,154 @@
+// What a kernel sees of the threads around it. Every lane of a warp must make each collective call.
+#pragma once
+
+#include "kernels/simt/math.h"
+
+#ifndef __CUDA_ARCH__
+#include "kernels/simt/fibers.h"
+#endif
+
+namespace warpline::simt {
+
+inline constexpr u32 warp_size = 32;
+
+struct Warp {
+  u32 lane;
+  u32 index;  // within the block
+
+  WL_DEVICE u32 lanes_below() const { return low_bits(lane); }
+
+  // Orders the lanes' accesses to memory. The other collectives do not.
+  WL_DEVICE void sync() const {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+#else
+    cpu::meet(cpu::Meeting::warp_sync);
+#endif
+  }
+
+  WL_DEVICE u32 ballot(bool vote) const {
+#ifdef __CUDA_ARCH__
+    return __ballot_sync(~0U, vote);
+#else
+    return cpu::meet(cpu::Meeting::ballot, vote ? 1 : 0);
+#endif
+  }
+
+  WL_DEVICE bool any(bool vote) const { return ballot(vote) != 0; }
+
+  WL_DEVICE u32 shuffle(u32 value, u32 source_lane) const {
+#ifdef __CUDA_ARCH__
+    return __shfl_sync(~0U, value, static_cast<int>(source_lane));
+#else
+    return cpu::meet(cpu::Meeting::shuffle, value, source_lane);
+#endif
+  }
+
+  WL_DEVICE u32 inclusive_sum(u32 value) const {
+#ifdef __CUDA_ARCH__
+    WL_UNROLL
+    for (u32 step = 1; step < warp_size; step *= 2) {
+      const u32 below = __shfl_up_sync(~0U, value, step);
+      if (lane >= step) value += below;
+    }
+    return value;
+#else
+    return cpu::meet(cpu::Meeting::inclusive_sum, value);
+#endif
+  }
+
+  WL_DEVICE u32 max(u32 value) const {
+#ifndef __CUDA_ARCH__
+    return cpu::meet(cpu::Meeting::max, value);
+#elif __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(~0U, value);
+#else
+    for (int step = 16; step > 0; step /= 2) value = greatest(value, __shfl_xor_sync(~0U, value, step));
+    return value;
+#endif
+  }
+
+  WL_DEVICE u32 min(u32 value) const { return ~max(~value); }
+
+  WL_DEVICE u32 bit_and(u32 value) const {
+#ifndef __CUDA_ARCH__
+    return cpu::meet(cpu::Meeting::bit_and, value);
+#elif __CUDA_ARCH__ >= 800
+    return __reduce_and_sync(~0U, value);
+#else
+    for (int step = 16; step > 0; step /= 2) value &= __shfl_xor_sync(~0U, value, step);
+    return value;
+#endif
+  }
+
+  // The lanes' words are the rows of a bit matrix: bit j of lane i becomes bit i of lane j.
+  WL_DEVICE u32 transpose(u32 row) const {
+#ifdef __CUDA_ARCH__
+    row = __byte_perm(row, __shfl_xor_sync(~0U, row, 16), (lane & 16) != 0 ? 0x3276 : 0x5410);
+    row = __byte_perm(row, __shfl_xor_sync(~0U, row, 8), (lane & 8) != 0 ? 0x3715 : 0x6240);
+    WL_UNROLL
+    for (u32 step = 4; step > 0; step /= 2) {
+      const u32 low_half = ~0U / ((1U << step) + 1);
+      const bool upper = (lane & step) != 0;
+      const u32 kept = upper ? ~low_half : low_half;
+      const u32 other = __shfl_xor_sync(~0U, row, static_cast<int>(step));
+      row = (row & kept) | (__funnelshift_l(other, other, upper ? 32 - step : step) & ~kept);
+    }
+    return row;
+#else
+    return cpu::meet(cpu::Meeting::transpose, row);
+#endif
+  }
+};
+
+struct Sum {
+  u32 before;  // over the threads ahead of this one
+  u32 total;
+};
+
+struct Block {
+  u32 index;
+  u32 count;  // of blocks in the launch
+  u32 thread;
+  u32 threads;
+  u32 warp_index;
+
+  WL_DEVICE Warp warp() const { return {thread % warp_size, warp_index}; }
+  WL_DEVICE u32 warp_in_launch() const { return index * (threads / warp_size) + warp_index; }
+  WL_DEVICE u32 warps_in_launch() const { return count * (threads / warp_size); }
+
+  WL_DEVICE void sync() const {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+#else
+    cpu::meet(cpu::Meeting::barrier);
+#endif
+  }
+
+  // `scratch` is shared memory, and is free again on return.
+  WL_DEVICE Sum exclusive_sum(u32 value, u32 (&scratch)[warp_size]) const {
+    const Warp own = warp();
+    const u32 inclusive = own.inclusive_sum(value);
+    if (own.lane == warp_size - 1) scratch[own.index] = inclusive;
+    sync();
+    const u32 of_warp = own.lane < threads / warp_size ? scratch[own.lane] : 0;
+    const u32 of_warps = own.inclusive_sum(of_warp);
+    const Sum sum{own.shuffle(of_warps - of_warp, own.index) + inclusive - value, own.shuffle(of_warps, warp_size - 1)};
+    sync();
+    return sum;
+  }
+};
+
+// From Hopper on, a launch starts while the one before it still runs, and waits here. The launcher calls this on
+// entry, unless the kernel declares `starts_early` and calls it before touching what that launch reads or writes.
+WL_DEVICE void await_previous_launch() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// The `Shared` of a kernel that needs none.
+struct NoShared {};
+
+}  // namespace warpline::simt

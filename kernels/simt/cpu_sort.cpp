@@ -1,0 +1,18 @@
+#include "kernels/simt/cpu_sort.h"
+
+#include <oneapi/tbb/parallel_sort.h>
+
+namespace warpline::simt::cpu {
+
+void sort_pairs(Pairs in, Pairs out, size_t count) {
+  // The position in the low half makes the sort stable.
+  std::vector<u64> tagged(count);
+  for (size_t i = 0; i < count; ++i) tagged[i] = u64{in.keys[i]} << 32 | i;
+  tbb::parallel_sort(tagged);
+  for (size_t i = 0; i < count; ++i) {
+    out.keys[i] = static_cast<u32>(tagged[i] >> 32);
+    out.values[i] = in.values[static_cast<u32>(tagged[i])];
+  }
+}
+
+}  // namespace warpline::simt::cpu

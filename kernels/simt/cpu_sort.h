@@ -1,0 +1,10 @@
+// Apart from algorithms.cu so that nvcc need not parse oneTBB.
+#pragma once
+
+#include "kernels/simt/algorithms.h"
+
+namespace warpline::simt::cpu {
+
+void sort_pairs(Pairs in, Pairs out, size_t count);
+
+}  // namespace warpline::simt::cpu

@@ -1,0 +1,28 @@
+// A frame's launches as one CUDA graph.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/simt/device.h"
+
+namespace warpline::simt::cuda {
+
+void check(cudaError_t status, std::string_view doing);
+
+// Owns a CUDA handle such as a stream or an event.
+template <class Handle, cudaError_t (*destroy)(Handle)>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::integral_constant<decltype(destroy), destroy>>;
+
+// Allows a kernel its shared memory on the current device.
+cudaFuncAttributes prepare_kernel(const Entry& entry);
+
+// Keeps the stream busy while the host queues what is to be timed, so that launch costs fall outside the events.
+void spin(cudaStream_t stream, double seconds);
+
+// Fails if the build holds no code that the current device can run.
+cudaError_t probe_kernel_image();
+
+std::unique_ptr<Executable> build_graph(std::shared_ptr<Device> device, int ordinal, cudaStream_t stream,
+                                        const std::vector<Launch>& launches);
+
+}  // namespace warpline::simt::cuda

@@ -1,0 +1,51 @@
+#include "kernels/simt/device.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+namespace warpline::simt {
+
+std::shared_ptr<void> Device::allocate_bytes(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  const bool allowed = bytes <= memory_limit_ && bytes_in_use_ <= memory_limit_ - bytes;
+  void* memory = allowed ? take_memory(bytes) : nullptr;
+  if (memory == nullptr) {
+    constexpr double mebibyte = 1 << 20;
+    throw OutOfMemory(fmt::format("{} has no room for {:.1f} MiB, with {:.1f} MiB in use", name(),
+                                  static_cast<double>(bytes) / mebibyte,
+                                  static_cast<double>(bytes_in_use_) / mebibyte));
+  }
+  bytes_in_use_ += bytes;
+  ++allocations_made_;
+  return {memory, [self = shared_from_this(), bytes](void* freed) {
+            self->give_memory(freed);
+            self->bytes_in_use_ -= bytes;
+          }};
+}
+
+#ifndef WARPLINE_CUDA
+std::shared_ptr<Device> open_cuda(int ordinal) {
+  throw std::runtime_error(fmt::format("cuda:{} is not available: this build has no CUDA support", ordinal));
+}
+#endif
+
+std::shared_ptr<Device> open_device(std::string_view name) {
+  if (name.empty()) {
+    try {
+      return open_cuda(0);
+    } catch (const std::runtime_error&) {
+      return open_cpu();
+    }
+  }
+  if (name == "cpu") return open_cpu();
+  if (name == "cuda") return open_cuda(0);
+  if (const std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
+    int ordinal = 0;
+    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), ordinal);
+    if (error == std::errc{} && end == name.end()) return open_cuda(ordinal);
+  }
+  throw std::runtime_error(fmt::format("'{}' is not a device: use cpu, cuda or cuda:N", name));
+}
+
+}  // namespace warpline::simt

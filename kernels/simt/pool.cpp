@@ -1,0 +1,59 @@
+#include "kernels/simt/pool.h"
+
+#include <algorithm>
+
+namespace warpline::simt {
+
+void merge_into(Frontier& frontier, const Frontier& other) {
+  for (const u32 launch : other) {
+    if (std::ranges::find(frontier, launch) == frontier.end()) frontier.push_back(launch);
+  }
+}
+
+std::shared_ptr<void> Pool::take(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  Block& block = find_or_allocate(bytes);
+  block.taken = block.in_this_frame = true;
+  merge_into(frontier, block.last_users);
+  return {block.memory.get(), [self = shared_from_this(), &block](void*) {
+            block.taken = false;
+            block.last_users = self->frontier;
+          }};
+}
+
+// Blocks of earlier frames only stand in for the allocation that made them, so every frame decides alike.
+Pool::Block& Pool::find_or_allocate(size_t bytes) {
+  // Reuse orders its users, which costs more than a small block is worth.
+  constexpr size_t smallest_reused = 64 << 10;
+  Block* best = nullptr;
+  for (Block& block : blocks_) {
+    const bool fits = block.bytes >= bytes && block.bytes / 4 <= bytes && block.bytes >= smallest_reused;
+    if (block.in_this_frame && !block.taken && fits && (best == nullptr || block.bytes < best->bytes)) best = &block;
+  }
+  if (best != nullptr) return *best;
+  for (Block& block : blocks_) {
+    if (!block.in_this_frame && !block.taken && block.bytes == bytes) return block;
+  }
+  std::shared_ptr<void> memory;
+  try {
+    memory = device_->allocate_bytes(bytes);
+  } catch (const OutOfMemory&) {
+    release_unused();
+    memory = device_->allocate_bytes(bytes);
+  }
+  return blocks_.emplace_back(Block{.memory = std::move(memory), .bytes = bytes});
+}
+
+void Pool::begin_frame() {
+  frontier.clear();
+  for (Block& block : blocks_) {
+    block.in_this_frame = false;
+    block.last_users.clear();
+  }
+}
+
+void Pool::release_unused() {
+  blocks_.remove_if([](const Block& block) { return !block.taken && !block.in_this_frame; });
+}
+
+}  // namespace warpline::simt

@@ -1,0 +1,42 @@
+// Memory that lives for part of a frame. A frame that asks as the last one did gets the same addresses.
+#pragma once
+
+#include <list>
+
+#include "kernels/simt/device.h"
+
+namespace warpline::simt {
+
+// The launches of a frame that the next one has to wait for.
+using Frontier = std::vector<u32>;
+
+void merge_into(Frontier& frontier, const Frontier& other);
+
+class Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  explicit Pool(std::shared_ptr<Device> device) : device_(std::move(device)) {}
+
+  // Memory is free for reuse as soon as its handle is dropped, which is before its launches have run. So a block
+  // remembers the frontier of that moment, and its next user waits for it.
+  std::shared_ptr<void> take(size_t bytes);
+  void begin_frame();
+  void release_unused();
+
+  Frontier frontier;
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+    bool taken = false;
+    bool in_this_frame = false;
+    Frontier last_users;
+  };
+
+  Block& find_or_allocate(size_t bytes);
+
+  std::shared_ptr<Device> device_;
+  std::list<Block> blocks_;
+};
+
+}  // namespace warpline::simt

@@ -1,0 +1,82 @@
+#include "kernels/simt/stream.h"
+
+#include <algorithm>
+
+namespace warpline::simt {
+
+Stream::Stream(std::shared_ptr<Device> device) : device_(std::move(device)), pool_(std::make_shared<Pool>(device_)) {}
+
+void Stream::run(const std::function<void()>& record) {
+  for (;; ++replays_) {
+    record_within_memory(record);
+    pool_->release_unused();
+    if (!executable_ || !executable_->update(launches_)) {
+      executable_ = device_->build(launches_);
+      ++graphs_built_;
+    }
+    executable_->run();
+    bool accepted = true;
+    for (const auto& check : checks_) accepted &= check();
+    device_->wait();
+    if (accepted) return;
+  }
+}
+
+void Stream::record_within_memory(const std::function<void()>& record) {
+  constexpr size_t smallest_budget = 64 << 10;
+  const size_t first_budget = scratch_budget_;
+  for (;; scratch_budget_ /= 2) {
+    launches_.clear();
+    checks_.clear();
+    parameters_used_ = 0;
+    pool_->begin_frame();
+    try {
+      record();
+      return;
+    } catch (const OutOfMemory&) {
+      if (scratch_budget_ > smallest_budget) continue;
+      scratch_budget_ = first_budget;
+      executable_.reset();
+      throw;
+    }
+  }
+}
+
+void Stream::append(std::string_view name, const Entry& entry, uvec3 blocks, std::span<const std::byte> arguments) {
+  if (blocks.x == 0 || blocks.y == 0 || blocks.z == 0) return;
+  launches_.push_back({name, &entry, blocks, {arguments.begin(), arguments.end()}, frontier()});
+  frontier() = {static_cast<u32>(launches_.size() - 1)};
+}
+
+const void* Stream::parameter_block(std::span<const std::byte> bytes) {
+  if (parameters_used_ == parameters_.size()) parameters_.emplace_back();
+  ParameterBlock& block = parameters_[parameters_used_++];
+  if (block.host.size() != bytes.size() ||
+      (!bytes.empty() && std::memcmp(block.host.data(), bytes.data(), bytes.size()) != 0)) {
+    if (block.device.size() < bytes.size()) block.device = device_->allocate<std::byte>(bytes.size());
+    block.host.assign(bytes.begin(), bytes.end());
+    if (!bytes.empty()) device_->copy_to_device(block.device.data(), bytes.data(), bytes.size());
+  }
+  return block.device.data();
+}
+
+double Stream::time_frame(Cache cache) {
+  if (!executable_) throw std::logic_error("there is no frame to time");
+  return executable_->time(cache);
+}
+
+std::vector<StageTime> Stream::time_stages(Cache cache) {
+  if (!executable_) throw std::logic_error("there is no frame to time");
+  const std::vector<double> seconds = executable_->time_each(cache);
+  std::vector<StageTime> stages;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const std::string_view name = launches_[i].name;
+    const std::string_view stage = name.substr(0, name.find('.', name.find('.') + 1));
+    auto known = std::ranges::find(stages, stage, &StageTime::name);
+    if (known == stages.end()) known = stages.insert(known, {std::string(stage), 0});
+    known->seconds += seconds[i];
+  }
+  return stages;
+}
+
+}  // namespace warpline::simt

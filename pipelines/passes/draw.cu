@@ -1,0 +1,161 @@
+#include "kernels/shading/blending.h"
+#include "kernels/shading/resolve.h"
+#include "pipelines/passes/raster_pass.h"
+#include "pipelines/raster/rasterizer.h"
+
+namespace warpline {
+namespace {
+
+using raster::Compare;
+using shading::BlendMode;
+
+struct AddAlpha {
+  const vec3* colors;
+  Aligned4* with_alpha;
+
+  WL_DEVICE void operator()(size_t index) const { with_alpha[index] = {vec4(colors[index], 1)}; }
+};
+
+class Draw final : public RasterPass {
+ public:
+  void describe(Ports& pass) override {
+    describe_scene(pass);
+    pass.input("onto", backdrop_, "an earlier frame of the same size and samples", Need::optional);
+    pass.input("colors", flat_colors_, "(primitives, 3 or 4), used instead of the materials", Need::optional);
+    describe_state(pass);
+    pass.param("blend", blend_, {"over", "replace", "under", "add", "multiply", "min", "max", "keep"},
+               "how a fragment's colour joins the pixel's");
+    pass.param("alpha", alpha_, Range{0, 1}, "multiplies every fragment's");
+
+    const std::vector<std::string_view> tests{"never",   "less",      "equal",         "less_equal",
+                                              "greater", "not_equal", "greater_equal", "always"};
+    pass.param("depth_test", state_.depth_test, tests, "less is nearer; an empty pixel is at the far plane");
+    pass.param("depth_write", state_.depth_write, "store the depth and id of fragments that pass");
+    pass.param("stencil_test", state_.stencil.test, tests, "compares the reference with the stored value");
+    pass.param("stencil_reference", state_.stencil.reference, Range{0, 255}, "for the test, and for replace");
+    pass.param("stencil_read_mask", state_.stencil.read_mask, Range{0, 255}, "the bits that are compared");
+    pass.param("stencil_write_mask", state_.stencil.write_mask, Range{0, 255}, "the bits that may change");
+    describe_stencil_ops(pass, "front", state_.stencil.front);
+    describe_stencil_ops(pass, "back", state_.stencil.back);
+
+    pass.output("color", color_, "linear, premultiplied RGBA");
+    pass.output("ids", ids_, "of the primitive that last wrote depth, or -1");
+    pass.output("depth", depth_, "its distance along the view axis, or 0");
+    pass.output("stencil", stencil_, "of each pixel's first sample");
+    pass.output("frame", frame_, "every sample, for another `draw` to go on with");
+  }
+
+  void prepare(const Context& context) override {
+    options_.shaded = options_.uses_placements = !flat_colors_;
+    build_draw_list(context);
+  }
+
+  void record(simt::Stream& stream) override {
+    const raster::Frame frame = list_.frame(stream);
+    const Framebuffer backdrop = backdrop_ ? *backdrop_ : Framebuffer{frame.size, frame.sampling.samples};
+    if (backdrop.size != frame.size || backdrop.samples != frame.sampling.samples) {
+      throw std::runtime_error("'onto' must have the same size, cameras and samples as this pass");
+    }
+    const bool unchanged = list_.empty() && backdrop_ && !stencil_.wanted;
+    const Framebuffer& drawn = frame_.set(unchanged ? backdrop : draw(stream, frame, backdrop));
+
+    const auto samples = static_cast<u32>(drawn.colors.size() / frame.pixel_count());
+    if (samples == 1) {
+      color_.set({.meaning = Meaning::color, .size = frame.size, .channels = 4, .memory = drawn.colors.memory()});
+    } else if (auto* pixels = allocate_if_wanted<Aligned4>(stream, color_, Meaning::color, frame.size)) {
+      stream.for_each("resolve.samples", frame.pixel_count(),
+                      shading::AverageSamples{drawn.colors.data(), samples, pixels});
+    }
+    if (ids_.wanted || depth_.wanted) {
+      stream.for_each_pixel(
+          "resolve.ids", frame.size,
+          shading::ResolveIds{frame, drawn.keys.data(), {}, allocate_if_wanted<i32>(stream, ids_, Meaning::ids, frame.size),
+                              allocate_if_wanted<float>(stream, depth_, Meaning::distance, frame.size)});
+    }
+    if (i32* pixels = allocate_if_wanted<i32>(stream, stencil_, Meaning::count, frame.size)) {
+      stream.for_each("resolve.stencil", frame.pixel_count(),
+                      shading::FirstStencils{drawn.stencils.data(), drawn.samples, pixels});
+    }
+  }
+
+ private:
+  static void describe_stencil_ops(Ports& pass, const std::string& face, raster::StencilOps& ops) {
+    const std::vector<std::string_view> choices{"keep",      "zero",   "replace",        "increment",
+                                                "decrement", "invert", "increment_wrap", "decrement_wrap"};
+    const std::string when = "the stencil's change where a " + face + " face ";
+    pass.param(face + "_stencil_fail", ops.fail, choices, when + "fails its test");
+    pass.param(face + "_depth_fail", ops.depth_fail, choices, when + "fails the depth test");
+    pass.param(face + "_pass", ops.pass, choices, when + "passes both");
+  }
+
+  bool uses_stencil(const Framebuffer& backdrop) const {
+    const auto changes = [](raster::StencilOps ops) {
+      return greatest(ops.fail, ops.depth_fail, ops.pass) != raster::StencilOp::keep;
+    };
+    return stencil_.wanted || backdrop.stencils.size() != 0 || state_.stencil.test != Compare::always ||
+           changes(state_.stencil.front) || changes(state_.stencil.back);
+  }
+
+  Framebuffer draw(simt::Stream& stream, const raster::Frame& frame, const Framebuffer& backdrop) {
+    const size_t samples = frame.pixel_count() * backdrop.samples;
+    const bool keeps_keys = ids_.wanted || depth_.wanted || frame_.wanted;
+    Framebuffer drawn{frame.size, backdrop.samples, stream.allocate<raster::DepthKey>(keeps_keys ? samples : 0),
+                      stream.allocate<u8>(uses_stencil(backdrop) ? samples : 0), stream.allocate<Aligned4>(samples)};
+    raster::DepthStencil state = state_;
+    state.keys = {drawn.keys.data(), backdrop.keys.data()};
+    state.stencils = {drawn.stencils.data(), backdrop.stencils.data()};
+    const raster::Plane<Aligned4> colors{drawn.colors.data(),
+                                         backdrop.colors.data(),
+                                         {premultiplied_background()},
+                                         backdrop.colors.size() == samples ? 0 : highest_bit(backdrop.samples)};
+    const auto run = [&]<class Vertex, class Fragment, class Blend>(Vertex vertex, Fragment fragment, Blend blend) {
+      using Program = raster::Program<Vertex, Fragment, Blend, raster::Plane<Aligned4>>;
+      rasterizer_.draw(stream, frame, Program{vertex, fragment, blend, colors, state, per_sample_});
+    };
+
+    const shading::Opacity opacity{alpha_, alpha_to_coverage_};
+    if (!flat_colors_) {
+      const shading::SceneTables scene = list_.tables(stream);
+      run(shading::SurfaceVertexShader{scene}, shading::MaterialShader{scene, lit_, opacity},
+          shading::BlendByMode{blend_});
+      return drawn;
+    }
+    const simt::Buffer<Aligned4> given = flat_colors(stream);
+    const shading::FlatShader shader{given.data(), opacity};
+    // With so light a shader, choosing the blend at run time would show.
+    if (blend_ == BlendMode::over) {
+      run(raster::PlainVertexShader{}, shader, shading::BlendOver{});
+    } else {
+      run(raster::PlainVertexShader{}, shader, shading::BlendByMode{blend_});
+    }
+    return drawn;
+  }
+
+  simt::Buffer<Aligned4> flat_colors(simt::Stream& stream) const {
+    const Array& colors = *flat_colors_;
+    const size_t count = list_.id_count();
+    const std::vector<size_t> shape = colors.shape();
+    if (colors.element != Element::f32 || shape.size() != 2 || shape[0] != count || shape[1] < 3 || shape[1] > 4) {
+      throw std::runtime_error("'colors' must be floats of shape (" + std::to_string(count) + ", 3 or 4)");
+    }
+    if (shape[1] == 4) return {colors.memory, count};
+    const auto with_alpha = stream.allocate<Aligned4>(count);
+    stream.for_each("draw.colors", count, AddAlpha{colors.data<vec3>(), with_alpha.data()});
+    return with_alpha;
+  }
+
+  Input<Framebuffer> backdrop_;
+  Input<Array> flat_colors_;
+  BlendMode blend_ = BlendMode::over;
+  float alpha_ = 1;
+  raster::DepthStencil state_;
+  Output<Array> color_, ids_, depth_, stencil_;
+  Output<Framebuffer> frame_;
+  Rasterizer rasterizer_;
+};
+
+const Registration<Draw> registration(
+    "draw", "Forward shading through the chunked rasterizer, with depth, stencil and blending in input order");
+
+}  // namespace
+}  // namespace warpline

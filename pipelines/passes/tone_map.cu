@@ -1,0 +1,43 @@
+#include "kernels/image/tone_curve.h"
+#include "pipelines/pass.h"
+
+namespace warpline {
+namespace {
+
+class ToneMap final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.input("image", image_, "linear colour");
+    pass.param("exposure", exposure_, Range{-64, 64}, "in stops");
+    pass.param("curve", curve_, {"none", "filmic", "reinhard", "auto"},
+               "the tone curve; auto is filmic for a PNG, and none for a float image");
+    pass.file("destination", destination_, "the file that the result is for, which decides auto", Need::optional);
+    pass.output("output", output_, "linear colour; from 0 to 1 after a curve");
+  }
+
+  void record(simt::Stream& stream) override {
+    if (image_->element != Element::f32) throw std::runtime_error("'image' must hold floats");
+    auto curve = static_cast<image::ToneCurve>(curve_);
+    if (curve_ == Choice::automatic) {
+      const bool for_display = destination_.empty() || lowercase(destination_.extension().string()) == ".png";
+      curve = for_display ? image::ToneCurve::filmic : image::ToneCurve::none;
+    }
+    const Array& out =
+        output_.set(Array::allocate(stream, Element::f32, Meaning::color, image_->size, image_->channels));
+    stream.for_each("image.tone_map", out.count(),
+                    image::ToneMapPixels{image_->data<float>(), out.data<float>(), out.channels, exp2f(exposure_), curve});
+  }
+
+ private:
+  enum class Choice : u8 { none, filmic, reinhard, automatic };
+  Input<Array> image_;
+  float exposure_ = 0;
+  Choice curve_ = Choice::automatic;
+  std::filesystem::path destination_;
+  Output<Array> output_;
+};
+
+const Registration<ToneMap> registration("tone_map", "Exposure, and a filmic (ACES fit) or Reinhard tone curve");
+
+}  // namespace
+}  // namespace warpline

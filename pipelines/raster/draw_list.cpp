@@ -1,0 +1,277 @@
+#include "pipelines/raster/draw_list.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <glm/gtc/matrix_access.hpp>
+#include <glm/gtc/matrix_transform.hpp>
+#include <set>
+#include <utility>
+
+namespace warpline {
+namespace {
+
+using shading::AlphaMode;
+
+constexpr size_t max_draws = 1 << 24;
+
+raster::View make_view(Size size, const dmat4& projection, const DrawOptions& options) {
+  const ivec2 sides(size.width, size.height);
+  const raster::Box whole{{0, 0}, sides};
+  raster::Box scissor = options.scissor.value_or(whole).clipped_to(whole);
+  if (scissor.empty()) scissor = {};
+  // About 8192 pixels from the centre: wide enough that little is clipped, with float precision to spare.
+  const auto guard = [](u32 side) { return static_cast<float>(std::bit_floor(std::max(16384 / side, 1U))); };
+  const float margin = std::max(options.style.point_size, options.style.line_width) + 2;
+  const dmat4 inverse = glm::inverse(projection);
+  return {.scissor = scissor,
+          .subpixels_per_unit = vec2(sides.x, -sides.y) * (raster::subpixels / 2.0F),
+          .centre = sides * (raster::subpixels / 2),
+          .guard_band = {guard(size.width), guard(size.height)},
+          .reach = 1.0F + margin / vec2(sides),
+          .distance_numerator = -glm::row(inverse, 2),
+          .distance_denominator = glm::row(inverse, 3)};
+}
+
+// The inverse transpose up to a positive factor, which exists for flattened instances too.
+mat3 normal_matrix(const glm::dmat3& linear) {
+  const glm::dmat3 cofactors(glm::cross(linear[1], linear[2]), glm::cross(linear[2], linear[0]),
+                             glm::cross(linear[0], linear[1]));
+  const double size = glm::length(cofactors[0]) + glm::length(cofactors[1]) + glm::length(cofactors[2]);
+  return {cofactors * ((glm::determinant(linear) < 0 ? -1 : 1) / std::max(size, 1e-300))};
+}
+
+dmat4 view_from_world(const Camera& camera, const std::vector<dmat4>& nodes) {
+  if (!camera.node) return camera.view_from_world;
+  if (*camera.node >= nodes.size()) throw std::runtime_error("the camera belongs to another scene");
+  dmat4 placed = nodes[*camera.node];
+  for (int axis = 0; axis < 3; ++axis) placed[axis] = glm::normalize(placed[axis]);
+  return glm::inverse(placed);
+}
+
+}  // namespace
+
+struct DrawList::Builder {
+  DrawList& list;
+  Residency& residency;
+  const Scene& scene;
+  const DrawOptions& options;
+  std::vector<dmat4> nodes = scene.world_from_nodes(options.time);
+  std::vector<dmat4> previous_nodes = scene.world_from_nodes(options.previous_time);
+  std::vector<std::vector<const Instance*>> groups{};
+  bool keeps_placements = options.uses_placements;
+
+  struct Uploaded {
+    raster::Mesh mesh;
+    raster::Clusters clusters;
+    u32 cluster_count;
+  };
+  std::map<const Geometry*, Uploaded> uploaded{};
+
+  template <class View>
+  const Resident<View>& hold(const Residency::Handle<View>& handle) {
+    list.residents_.push_back(handle);
+    return *handle;
+  }
+
+  bool selected(const Material& material) const {
+    return options.selection == Selection::all ||
+           (material.alpha_mode == AlphaMode::blend) == (options.selection == Selection::blended);
+  }
+
+  bool is_cutout(const Material& material) const {
+    return options.alpha_masks && material.alpha_mode == AlphaMode::mask;
+  }
+
+  // Triangles come first, so that their ids do not depend on a file's lines and points.
+  void group_instances() {
+    groups.resize(options.pairing == Pairing::all ? 1 : 0);
+    for (const Instance& instance : scene.instances) {
+      const u32 group = options.pairing == Pairing::each ? instance.group : 0;
+      if (group >= groups.size()) groups.resize(group + 1);
+      groups[group].push_back(&instance);
+    }
+    for (auto& group : groups) {
+      std::ranges::stable_partition(group, [](const Instance* instance) {
+        return instance->geometry->topology == raster::Topology::triangles;
+      });
+    }
+  }
+
+  void add_materials() {
+    for (const Material& material : scene.materials) {
+      const auto map = [&](const std::shared_ptr<const TextureImage>& image, bool needed) {
+        return image && needed && selected(material) ? hold(residency.texture(image)).view : nullptr;
+      };
+      list.materials_.push_back({{material},
+                                 map(material.base_color_map, options.shaded || is_cutout(material)),
+                                 map(material.metallic_roughness_map, options.shaded),
+                                 map(material.emissive_map, options.shaded)});
+      if (!options.alpha_masks && material.alpha_mode == AlphaMode::mask) {
+        list.materials_.back().alpha_mode = AlphaMode::opaque;
+      }
+      keeps_placements |= is_cutout(material);
+    }
+  }
+
+  const Uploaded& upload(const std::shared_ptr<const Geometry>& geometry) {
+    if (const auto found = uploaded.find(geometry.get()); found != uploaded.end()) return found->second;
+    const auto& clusters = hold(residency.clusters(geometry, options.layout));
+    raster::Mesh mesh = hold(residency.mesh(geometry)).view;
+    if (const auto found = geometry->attributes.find(options.attribute); found != geometry->attributes.end()) {
+      mesh.custom = hold(residency.attribute(geometry, found->second)).view;
+      list.attribute_components_ = std::max(list.attribute_components_, found->second.components);
+    }
+    return uploaded[geometry.get()] = {mesh, clusters.view, clusters.count};
+  }
+
+  void add_lights(const dmat4& world_from_view) {
+    const dvec3 eye(world_from_view[3]);
+    for (const Light& light : scene.lights) {
+      const dmat4& node = nodes[light.node];
+      list.lights_.push_back({light.kind, dvec3(node[3]) - eye, glm::normalize(-dvec3(node[2])), light.intensity,
+                              static_cast<float>(std::cos(light.inner_angle)),
+                              static_cast<float>(std::cos(light.outer_angle))});
+    }
+    if (scene.lights.empty()) {
+      const dvec3 over_the_shoulder = glm::normalize(dvec3(world_from_view * dvec4(0.5, -0.7, -0.5, 0)));
+      list.lights_.push_back({.direction = over_the_shoulder, .intensity = {3, 2.85F, 2.6F}});
+    }
+  }
+
+  void add_view(const Camera& camera, const Camera& previous, const std::vector<const Instance*>& instances) {
+    const Size size = camera.size.width != 0 ? camera.size : options.size;
+    if (size.width > options.size.width || size.height > options.size.height) {
+      throw std::runtime_error(fmt::format("a camera's 'size' of {}x{} does not fit the frame of {}x{}", size.width,
+                                           size.height, options.size.width, options.size.height));
+    }
+    const dmat4 projection = camera.projection(size);
+    const dmat4 view = view_from_world(camera, nodes);
+    const dmat4 previous_view = view_from_world(previous, previous_nodes);
+    const dmat4 world_from_view = glm::inverse(view);
+    const dvec3 eye(world_from_view[3]);
+    list.eyes_.push_back({eye, projection[2][3] == 0 ? glm::normalize(dvec3(world_from_view[2])) : dvec3(0)});
+    add_lights(world_from_view);
+
+    const auto first_draw = static_cast<u32>(list.draws_.size());
+    size_t ids = 0;
+    for (const Instance* instance : instances) {
+      const size_t first_id = std::exchange(ids, ids + instance->geometry->primitive_count());
+      if (ids > max_primitives) {
+        throw std::runtime_error(fmt::format("a view may have at most {} primitives", max_primitives));
+      }
+      if (ids == first_id || !selected(scene.materials[instance->material])) continue;
+      const dmat4 placed = world_from_object(*instance, nodes);
+      add_draw(*instance, projection * (view * placed), glm::determinant(glm::dmat3(placed)) < 0, first_id);
+      if (!keeps_placements) continue;
+      list.placements_.push_back(
+          {mat4x3(glm::translate(dmat4(1), -eye) * placed), normal_matrix(placed),
+           previous.projection(size) * (previous_view * world_from_object(*instance, previous_nodes)),
+           instance->material, instance->object});
+    }
+    list.id_count_ = std::max(list.id_count_, static_cast<u32>(ids));
+    raster::View& made = list.views_.emplace_back(make_view(size, projection, options));
+    made.first_draw = first_draw;
+    made.draw_count = static_cast<u32>(list.draws_.size()) - first_draw;
+  }
+
+  void add_draw(const Instance& instance, const dmat4& clip_from_object, bool mirrored, size_t first_id) {
+    const Material& material = scene.materials[instance.material];
+    const Uploaded& geometry = upload(instance.geometry);
+    auto cull = static_cast<raster::Cull>(options.cull);
+    if (options.cull == CullRule::material) cull = material.double_sided ? raster::Cull::none : raster::Cull::back;
+    if (geometry.mesh.topology != raster::Topology::triangles) cull = raster::Cull::none;
+
+    raster::Frame& frame = list.frame_;
+    if (constexpr u32 most = 1 << 28; geometry.cluster_count > most - frame.cluster_count) {
+      throw std::runtime_error("the views together hold too many primitives for one frame; draw fewer at a time");
+    }
+    const bool uniform = list.draws_.empty() || frame.clusters_per_draw == geometry.cluster_count;
+    frame.clusters_per_draw = uniform ? geometry.cluster_count : 0;
+    list.draws_.push_back({.clip_from_object = clip_from_object,
+                           .first_cluster = frame.cluster_count,
+                           .first_id = static_cast<u32>(first_id),
+                           .view = static_cast<u32>(list.views_.size()),
+                           .cull = cull,
+                           .mirrored = mirrored,
+                           .cutout = is_cutout(material),
+                           .clusters = geometry.clusters,
+                           .mesh = geometry.mesh,
+                           .index = frame.draw_count++});
+    frame.cluster_count += geometry.cluster_count;
+    list.primitives_ += instance.geometry->primitive_count();
+    list.has_cutouts_ |= is_cutout(material);
+  }
+
+  void check_counts(size_t views, const Cameras& cameras, const Cameras& previous) const {
+    const size_t draws = scene.instances.size() * (options.pairing == Pairing::each ? 1 : views);
+    if (views > raster::max_views || draws > max_draws) {
+      throw std::runtime_error(fmt::format("a frame may have at most {} cameras, and {} instances summed over them",
+                                           raster::max_views, max_draws));
+    }
+    if (options.pairing == Pairing::each && cameras.views.size() > 1 && groups.size() > views) {
+      throw std::runtime_error(fmt::format("{} cameras cannot be paired with {} meshes", views, groups.size()));
+    }
+    if (!previous.views.empty() && previous.views.size() != std::max<size_t>(cameras.views.size(), 1)) {
+      throw std::runtime_error("'previous_camera' must have as many cameras as 'camera'");
+    }
+  }
+
+  void check_attribute() const {
+    std::set<std::string> known;
+    for (const auto& [geometry, unused] : uploaded) {
+      for (const auto& [name, values] : geometry->attributes) known.insert(name);
+    }
+    if (!options.attribute.empty() && !known.contains(options.attribute)) {
+      throw std::runtime_error(fmt::format("the mesh has no vertex attribute '{}'{}", options.attribute,
+                                           suggestion(options.attribute, {known.begin(), known.end()})));
+    }
+  }
+};
+
+DrawList::DrawList(Residency& residency, const Scene& scene, const Cameras& cameras, const DrawOptions& options,
+                   const Cameras& previous_cameras) {
+  Builder builder{*this, residency, scene, options};
+  builder.group_instances();
+  const bool paired = options.pairing == Pairing::each;
+  const size_t views = cameras.views.size() > 1 ? cameras.views.size() : std::max<size_t>(builder.groups.size(), 1);
+  builder.check_counts(views, cameras, previous_cameras);
+  builder.groups.resize(paired ? views : 1);
+  builder.add_materials();
+  for (u32 view = 0; view < views; ++view) {
+    const auto pick = [&](const Cameras& from) { return from.views[std::min<size_t>(view, from.views.size() - 1)]; };
+    const auto& instances = builder.groups[paired ? view : 0];
+    Bounds bounds;
+    if (cameras.views.empty()) {
+      for (const Instance* instance : instances) add_box_of(*instance, builder.nodes, bounds);
+    }
+    const Camera camera = cameras.views.empty() ? frame_bounds(bounds) : pick(cameras);
+    builder.add_view(camera, previous_cameras.views.empty() ? camera : pick(previous_cameras), instances);
+  }
+  builder.check_attribute();
+  frame_.size = {options.size.width, options.size.height, views};
+  frame_.sampling = options.sampling;
+  frame_.style = options.style;
+  tables_.light_count = static_cast<u32>(lights_.size() / views);
+  tables_.sky = options.sky;
+  tables_.anisotropy = options.anisotropy;
+}
+
+raster::Frame DrawList::frame(simt::Stream& stream) const {
+  raster::Frame frame = frame_;
+  frame.views = stream.parameters(views_);
+  frame.draws = stream.parameters(draws_);
+  return frame;
+}
+
+shading::SceneTables DrawList::tables(simt::Stream& stream) const {
+  shading::SceneTables tables = tables_;
+  tables.placements = stream.parameters(placements_);
+  tables.materials = stream.parameters(materials_);
+  tables.eyes = stream.parameters(eyes_);
+  tables.lights = stream.parameters(lights_);
+  return tables;
+}
+
+}  // namespace warpline

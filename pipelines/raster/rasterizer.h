@@ -1,0 +1,114 @@
+// Launches the four stages, and sizes their queues. Keep one for each draw of a frame: it remembers what that needed.
+// Its templates hold kernels, so include it from a .cu file.
+#pragma once
+
+#include "kernels/raster/program.h"
+#include "kernels/raster/setup.h"
+#include "kernels/raster/statistics.h"
+#include "pipelines/raster/scratch_plan.h"
+
+namespace warpline {
+
+enum class Order : u8 { any, input };
+
+class Rasterizer {
+ public:
+  // The nearest triangle of each sample, in `keys`. The result is the same in either order; `input` takes every
+  // triangle through bin, coarse and fine, and needs a draw list whose layout keeps that order.
+  template <class VertexShader = raster::PlainVertexShader>
+  void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
+                       raster::DepthKey* keys, const VertexShader& shader = {}) {
+    draw_visibility(stream, frame, primitives, order, keys, shader, raster::NoCutout{});
+  }
+
+  template <class VertexShader, class Cutout>
+  void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
+                       raster::DepthKey* keys, const VertexShader& shader, const Cutout& cutout) {
+    const Job job{frame, order, choose_direct(frame, primitives, order, keys)};
+    if (frame.sampling.reach() != 0) {
+      run(stream, job, shader, raster::VisibilityTarget<true, VertexShader, Cutout>{keys, shader, cutout});
+    } else {
+      run(stream, job, shader, raster::VisibilityTarget<false, VertexShader, Cutout>{keys, shader, cutout});
+    }
+  }
+
+  // The programmable pipeline, in input order. `Program` is a raster::Program.
+  template <class Program>
+  void draw(simt::Stream& stream, const raster::Frame& frame, Program program) {
+    raster::DepthStencil& state = program.depth_stencil;
+    // A later batch has to see this one's depth, whether or not the caller keeps it.
+    const bool needs_keys = state.keys.samples == nullptr && state.depth_test != raster::Compare::always;
+    const auto keys = stream.allocate<raster::DepthKey>(needs_keys ? frame.pixel_count() * frame.sampling.samples : 0);
+    if (needs_keys) state.keys.samples = keys.data();
+
+    const Job job{frame, Order::input};
+    if (frame.sampling.reach() != 0) {
+      run(stream, job, program.vertex, raster::ProgramTarget<true, true, Program>{program});
+    } else if (state.used()) {
+      run(stream, job, program.vertex, raster::ProgramTarget<false, true, Program>{program});
+    } else {
+      run(stream, job, program.vertex, raster::ProgramTarget<false, false, Program>{program});
+    }
+  }
+
+  // Fragments and tile entries for each pixel, and raster::Statistic::count totals.
+  void measure(simt::Stream& stream, const raster::Frame& frame, i32* fragments, i32* tile_entries, u64* totals);
+
+  size_t scratch_bytes() const { return plan_.bytes(); }
+
+ private:
+  struct Job {
+    raster::Frame frame;
+    Order order;
+    raster::DirectTarget direct{};
+  };
+  using LaunchSetup = std::function<void(raster::Batch, const raster::Queues&)>;
+  using LaunchFine = std::function<void(const raster::Queues&, bool resumes)>;
+
+  static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
+                                            raster::DepthKey* keys);
+  static void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch,
+                                 const raster::Queues& queues);
+  static u32 fine_blocks(u64 all, u32 resident, bool resumes);
+  void run_batches(simt::Stream& stream, const Job& job, const LaunchSetup& setup, const LaunchFine& fine);
+
+  template <class VertexShader>
+  static void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
+                           const VertexShader& shader) {
+    const auto launch = [&]<class Kernel>(const Kernel& kernel) {
+      stream.launch("raster.setup", divide_up(batch.units, Kernel::threads / simt::warp_size), kernel);
+    };
+    if (job.direct.keys != nullptr) {
+      launch(raster::Setup<VertexShader, true>{job.frame, batch, queues, job.direct, shader});
+    } else {
+      launch(raster::Setup<VertexShader, false>{job.frame, batch, queues, {}, shader});
+    }
+  }
+
+  template <class Target>
+  static void launch_fine(simt::Stream& stream, const Job& job, const raster::Queues& queues, bool resumes,
+                          const Target& target) {
+    using Kernel = raster::Fine<Target>;
+    const u64 all = u64{queues.bin_count} * Kernel::warps_per_bin * simt::warp_size / Kernel::threads;
+    const u32 resident = stream.device().resident_blocks(simt::entry_of<Kernel>());
+    stream.launch("raster.fine", fine_blocks(all, resident, resumes), Kernel{job.frame, queues, target, resumes});
+  }
+
+  template <class VertexShader, class Target>
+  void run(simt::Stream& stream, const Job& job, const VertexShader& shader, const Target& target) {
+    run_batches(
+        stream, job,
+        [&](raster::Batch batch, const raster::Queues& queues) {
+          if constexpr (raster::KeepsPositions<VertexShader>) {
+            launch_plain_setup(stream, job, batch, queues);
+          } else {
+            launch_setup(stream, job, batch, queues, shader);
+          }
+        },
+        [&](const raster::Queues& queues, bool resumes) { launch_fine(stream, job, queues, resumes, target); });
+  }
+
+  ScratchPlan plan_;
+};
+
+}  // namespace warpline

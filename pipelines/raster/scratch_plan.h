@@ -1,0 +1,39 @@
+// How large the rasterizer's queues are, and into how many batches a frame is cut so that they fit a budget.
+#pragma once
+
+#include "kernels/raster/queues.h"
+#include "kernels/simt/stream.h"
+
+namespace warpline {
+
+class ScratchPlan {
+ public:
+  // Cuts the frame finer until the queues fit.
+  void fit(u32 units, u32 bins, bool ordered, size_t budget);
+
+  u32 batch_units() const { return batch_units_; }
+  size_t bytes() const;
+
+  struct Scratch {
+    simt::Buffer<std::byte> memory;
+    raster::Queues queues;  // without counters
+  };
+  Scratch allocate(simt::Stream& stream) const;
+
+  // True if the batches had room. Otherwise the queues grow, and the frame must be replayed.
+  bool accept(const std::vector<raster::Counters>& batches);
+
+ private:
+  struct Capacities {
+    u64 records = 1024, parcels = 256, entries = 4096;
+  };
+
+  size_t lay_out(raster::Queues& queues, std::byte* memory) const;
+
+  Capacities capacities_;
+  u32 units_ = 0, batch_units_ = 0, bins_ = 0;
+  bool ordered_ = false;
+  bool has_drawn_ = false;
+};
+
+}  // namespace warpline

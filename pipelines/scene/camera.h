@@ -1,0 +1,61 @@
+// Cameras, in doubles. View space is right-handed and looks down -Z.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "pipelines/scene/geometry.h"
+#include "pipelines/setting.h"
+
+namespace warpline {
+
+// `far` may be infinite.
+struct DepthRange {
+  double near = 0, far = 0;
+};
+
+struct Perspective {
+  double fov_degrees = 0;
+  DepthRange range;
+  bool across_shorter_side = false;  // otherwise the angle is vertical
+};
+
+struct Orthographic {
+  double height = 0;
+  DepthRange range;
+};
+
+// OpenCV's convention: in pixels, with y down and pixel centres at whole numbers.
+struct Intrinsics {
+  double fx = 0, fy = 0, cx = 0, cy = 0, skew = 0;
+  DepthRange range;
+};
+
+// A matrix is an OpenGL projection.
+using Lens = std::variant<Perspective, Orthographic, Intrinsics, dmat4>;
+
+struct Camera {
+  dmat4 view_from_world{1};
+  Lens lens;
+  Size size;                // of its picture, in the frame's top left corner; 0 for the whole frame
+  std::optional<u32> node;  // of the scene, if it follows one; `view_from_world` is then unused
+
+  // To clip space with reversed depth.
+  dmat4 projection(Size picture) const;
+};
+
+struct Cameras {
+  static constexpr std::string_view type_name = "camera";
+  std::vector<Camera> views;
+};
+
+// Throws if the three do not define a direction and a roll.
+dmat4 look_at(dvec3 eye, dvec3 target, dvec3 up);
+
+// Planes that keep all of `bounds` between them, as seen from `eye`.
+DepthRange range_around(const Bounds& bounds, dvec3 eye);
+
+// Sees the whole of `bounds` in a picture of any shape, from a direction given in degrees, with +Y up.
+Camera frame_bounds(const Bounds& bounds, double azimuth = 25, double elevation = 15, double fov_degrees = 40);
+
+}  // namespace warpline

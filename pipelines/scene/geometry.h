@@ -1,0 +1,61 @@
+// One indexed list of triangles, lines or points, on the host.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/raster/mesh.h"
+
+namespace warpline {
+
+using glm::dmat4;
+using glm::dvec3;
+
+// Ids are int32, with -1 for none.
+inline constexpr size_t max_primitives = std::numeric_limits<i32>::max();
+
+struct Bounds {
+  dvec3 low{std::numeric_limits<double>::infinity()};
+  dvec3 high{-std::numeric_limits<double>::infinity()};
+
+  bool empty() const { return low.x > high.x; }
+  dvec3 centre() const { return empty() ? dvec3(0) : (low + high) / 2.0; }
+
+  // Points that are not finite are left out.
+  void add(dvec3 point) {
+    if (!std::isfinite(point.x + point.y + point.z)) return;
+    low = glm::min(low, point);
+    high = glm::max(high, point);
+  }
+};
+
+struct VertexAttribute {
+  u32 components = 1;
+  std::vector<vec4> values;
+};
+
+struct Geometry {
+  raster::Topology topology = raster::Topology::triangles;
+  std::vector<u32> indices;
+  std::vector<vec3> positions;  // from `origin`
+  dvec3 origin{0};
+  // Each is empty or has a value for every vertex.
+  std::vector<vec3> normals;
+  std::vector<vec2> uvs;
+  std::vector<vec4> colors;
+  std::map<std::string, VertexAttribute> attributes;
+  Bounds bounds;  // of the positions that are in use; set by `seal`
+
+  size_t primitive_count() const { return indices.size() / static_cast<size_t>(topology); }
+
+  // Keeps the precision of doubles that lie far from zero, by moving the origin there.
+  void set_positions(const std::vector<dvec3>& precise);
+};
+
+// Checks indices and lengths, finds the bounds, and moves the origin to a far-off mesh if that loses nothing.
+std::shared_ptr<const Geometry> seal(Geometry geometry);
+
+}  // namespace warpline
