@@ -91,7 +91,7 @@ class Worker {
     std::vector<u32> warps(threads / lanes);
     std::iota(warps.begin(), warps.end(), 0);
     std::iota(lane_order_.begin(), lane_order_.end(), 0);
-    std::minstd_rand random(shuffle_seed);
+    std::minstd_rand random(shuffle_seed * 0x9E3779B97F4A7C15 >> 32);
     while (!warps.empty()) {
       if (shuffle_seed != 0) {
         std::ranges::shuffle(warps, random);

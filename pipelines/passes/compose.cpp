@@ -72,8 +72,8 @@ class Place final : public Pass {
     for (size_t i = 0; i < count; ++i) {
       Node copy{.translation = spacing_ * dvec3(i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y)};
       if (!matrices_.empty()) copy = {.matrix = glm::transpose(glm::make_mat4(&matrices_[16 * i]))};
-      placed.nodes.push_back(copy);
-      placed.nodes.emplace_back(node_).parent = placed.nodes.size() - 2;
+      node_.parent = placed.nodes.size();
+      placed.nodes.insert(placed.nodes.end(), {copy, node_});
       const size_t first = placed.instances.size();
       placed.append(original, placed.nodes.size() - 1);
       for (Instance& instance : std::span(placed.instances).subspan(first)) instance.material -= placed.materials.size();

@@ -31,7 +31,7 @@ class ScratchPlan {
   size_t lay_out(raster::Queues& queues, std::byte* memory) const;
 
   Capacities capacities_;
-  u32 units_ = 0, batch_units_ = 0, bins_ = 0;
+  u32 units_ = 0, batch_units_ = 1, bins_ = 0;
   bool ordered_ = false;
   bool has_drawn_ = false;
 };
