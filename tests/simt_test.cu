@@ -168,8 +168,8 @@ struct Consume {
   u32* total;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    queue.for_each_by_warp(block, [&](u32 slot) {
-      if (block.warp().lane == 0) simt::atomic_add(total, items[slot]);
+    queue.for_each_by_warp(block, items, [&](u32 item) {
+      if (block.warp().lane == 0) simt::atomic_add(total, item);
     });
   }
 };

@@ -18,11 +18,24 @@ struct ParcelOverlap {
     return BinPlace::at(parcel.first_bin.view(), parcel.first_bin.origin() + Bins::offset_of(lane));
   }
 
-  WL_DEVICE u32 bins_of_record(u32 first) const {
-    if (first + warp.lane >= parcel.count()) return 0;
-    return overlapped_cells<Bins>(queues.records.outline(parcel.first_record + first + warp.lane),
-                                  frame.views[parcel.first_bin.view()].scissor, frame.sampling.reach(),
-                                  parcel.first_bin.origin());
+  WL_DEVICE u32 record(u32 group) const { return parcel.first_record + least(group * simt::warp_size + warp.lane, parcel.count() - 1); }
+
+  WL_DEVICE u32 bins_of_record(u32 group, Records::Summary summary) const {
+    const u32 bins = queues.records.overlapped<Bins>(record(group), summary, frame, parcel.first_bin);
+    return group * simt::warp_size + warp.lane < parcel.count() ? bins : 0;
+  }
+
+  // Calls `visit` with each group of 32 records and the lane's record's summary, which is loaded a turn ahead.
+  template <class Visit>
+  WL_DEVICE void for_each_group(Visit visit) const {
+    if (parcel.count() == 0) return;
+    Records::Summary next = queues.records.summaries[record(0)];
+    WL_NO_UNROLL
+    for (u32 group = 0; group * simt::warp_size < parcel.count(); ++group) {
+      const Records::Summary summary = next;
+      next = queues.records.summaries[record(group + 1)];
+      visit(group, summary);
+    }
   }
 
   // Moves the lane's bin's cursor past its entries, and gives where they start.
@@ -31,6 +44,7 @@ struct ParcelOverlap {
   }
 };
 
+// Setup has counted the compact triangles.
 struct CountBinEntries {
   static constexpr u32 threads = 256;
   using Shared = simt::NoShared;
@@ -38,12 +52,14 @@ struct CountBinEntries {
   Queues queues;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    queues.parcel_queue().for_each_by_warp(block, [&](u32 slot) {
-      const ParcelOverlap overlap{frame, queues, block.warp(), queues.parcels[slot]};
+    if (queues.counters->has_large_units == 0) return;
+    queues.parcel_queue().for_each_by_warp(block, queues.parcels, [&](const Parcel& parcel) {
+      if (!parcel.has_large()) return;
+      const ParcelOverlap overlap{frame, queues, block.warp(), parcel};
       u32 entries = 0;
-      for (u32 first = 0; first < overlap.parcel.count(); first += simt::warp_size) {
-        entries += popcount(overlap.warp.transpose(overlap.bins_of_record(first)));
-      }
+      overlap.for_each_group([&](u32 group, Records::Summary summary) {
+        entries += popcount(overlap.warp.transpose(summary.compact() ? 0 : overlap.bins_of_record(group, summary)));
+      });
       overlap.advance_cursor(entries);
     });
   }
@@ -54,7 +70,6 @@ struct PlaceBinLists {
   using Shared = simt::NoShared;
   Frame frame;
   Queues queues;
-  bool lists_empty_bins;  // so that fine raster clears them
   u32 busy_entries;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
@@ -62,7 +77,8 @@ struct PlaceBinLists {
     const u32 bin = block.index * threads + block.thread;
     const u32 count = bin < queues.bin_count ? queues.bin_cursors[bin] : 0;
     const bool busy = count >= busy_entries;
-    const bool listed = bin < queues.bin_count && (count != 0 || lists_empty_bins);
+    const bool listed = count != 0;
+    if (!listed && bin < queues.bin_count) queues.bin_cursors[bin] = Queues::empty_bin;
     const u32 busy_lanes = warp.ballot(busy), other_lanes = warp.ballot(listed && !busy);
     if ((busy_lanes | other_lanes) == 0) return;
 
@@ -79,16 +95,15 @@ struct PlaceBinLists {
     first_other = warp.shuffle(first_other, 31) + popcount(other_lanes & warp.lanes_below());
     if (!listed) return;
 
-    const u32 row = bin / frame.bin_columns();
-    const ivec2 origin(bin % frame.bin_columns() * Bins::width, row % frame.bin_rows() * Bins::height);
     queues.bin_cursors[bin] = first_entry;
-    queues.bin_lists[busy ? first_busy : queues.bin_count - 1 - first_other] = {
-        first_entry, count, BinPlace::at(row / frame.bin_rows(), origin)};
+    queues.bin_lists[busy ? first_busy : queues.bin_count - 1 - first_other] = {first_entry, count, frame.bin_at(bin)};
   }
 };
 
+template <bool Ordered>
 struct FillBinLists {
   static constexpr u32 threads = 256;
+  static constexpr u32 blocks_per_processor = 6;
   struct Shared {
     u32 bins[max_unit_records / simt::warp_size][threads];
   };
@@ -96,39 +111,43 @@ struct FillBinLists {
   Queues queues;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (queues.entries_overflowed()) return;
+    if (queues.overflowed()) return;
     const simt::Warp warp = block.warp();
-    queues.parcel_queue().for_each_by_warp(block, [&](u32 slot) {
-      const ParcelOverlap overlap{frame, queues, warp, queues.parcels[slot]};
-      const u32 groups = divide_up(overlap.parcel.count(), simt::warp_size);
-      u32 run_length = 0;
-      for (u32 group = 0; group < groups; ++group) {
-        const u32 bins = shared.bins[group][block.thread] = overlap.bins_of_record(group * simt::warp_size);
-        run_length += popcount(warp.transpose(bins));
-      }
+    queues.parcel_queue().for_each_by_warp(block, queues.parcels, [&](const Parcel& parcel) {
+      const ParcelOverlap overlap{frame, queues, warp, parcel};
+      u32 run_length = 0, bins = 0, records = 0, groups = 0;
+      overlap.for_each_group([&](u32 group, Records::Summary summary) {
+        shared.bins[group][block.thread] = bins = overlap.bins_of_record(group, summary);
+        records = warp.transpose(bins);
+        run_length += popcount(records);
+        groups = group + 1;
+      });
       const u32 run_start = overlap.advance_cursor(run_length);
+      WL_NO_UNROLL
+      for (u32 group = divide_up(run_start, simt::warp_size); group * simt::warp_size < run_start + run_length; ++group) {
+        queues.group_bins[group] = overlap.bin(warp.lane);
+      }
 
-      u32 progress = run_length << 16;  // with the entries written so far in the low half
-      for (u32 group = 0; group < groups; ++group) {
-        u32 bins = shared.bins[group][block.thread];
-        const u32 records = warp.transpose(bins);
+      // Backwards, as the last group's masks are still at hand. A run fills from its end.
+      u32 left = run_length;
+      WL_NO_UNROLL
+      for (u32 group = groups; group-- > 0;) {
+        if (group + 1 != groups) {
+          bins = shared.bins[group][block.thread];
+          records = warp.transpose(bins);
+        }
+        left -= popcount(records);
+        const u32 tag_base = EntryTag::make(parcel.unit(), left).bits;
         while (warp.any(bins != 0)) {
           const bool writes = bins != 0;
           const u32 bin = writes ? take_highest_bit(bins) : 0;
-          const u32 run = warp.shuffle(progress, bin);
-          const u32 place = (run & 0xFFFF) + popcount(warp.shuffle(records, bin) & warp.lanes_below());
-          const u32 entry = warp.shuffle(run_start, bin) + place;
+          const u32 rank = popcount(warp.shuffle(records, bin) & warp.lanes_below());
+          const u32 entry = warp.shuffle(run_start + left, bin) + rank;
+          const u32 tag = Ordered ? warp.shuffle(tag_base, bin) + rank : 0;
           if (!writes) continue;
-          const u32 record = overlap.parcel.first_record + group * simt::warp_size + warp.lane;
-          if (entry % simt::warp_size == 0) queues.group_bins[entry / simt::warp_size] = overlap.bin(bin);
-          if (queues.arrivals == nullptr) {
-            queues.entries[entry] = record;
-          } else {
-            queues.arrivals[entry] = record;
-            queues.words[entry] = EntryTag::make(overlap.parcel.unit(), place, run >> 16).bits;
-          }
+          (Ordered ? queues.arrivals : queues.entries)[entry] = overlap.record(group);
+          if constexpr (Ordered) queues.words[entry] = tag;
         }
-        progress += popcount(records);
       }
     });
   }

@@ -69,7 +69,7 @@ struct OrderBinLists {
     block.sync();
     for_each_entry(block, list, [&](u32, u32 word, u32) {
       const EntryTag tag{word};
-      if (tag.ends_run()) simt::atomic_or(&shared.units[tag.unit() / 32], 1U << tag.unit() % 32);
+      if (tag.place() == 0) simt::atomic_or(&shared.units[tag.unit() / 32], 1U << tag.unit() % 32);
     });
     const u32 runs =
         sum_into(shared.runs_before, bitmap_words, block, shared, [&](u32 i) { return popcount(shared.units[i]); });
@@ -81,9 +81,10 @@ struct OrderBinLists {
     u32* ordered = queues.entries + list.first_entry;
     const bool on_chip = runs <= runs_on_chip;
     u32* run_starts = on_chip ? shared.run_starts : ordered;
-    for_each_entry(block, list, [&](u32, u32 word, u32) {
+    for_each_entry(block, list, [&](u32 entry, u32 word, u32) {
       const EntryTag tag{word};
-      if (tag.ends_run()) run_starts[run_of(tag)] = tag.place() + 1;
+      const bool ends_run = entry + 1 == list.count || queues.words[list.first_entry + entry + 1] != word + 1;
+      if (ends_run) run_starts[run_of(tag)] = tag.place() + 1;
     });
     sum_into(run_starts, runs, block, shared, [&](u32 run) { return run_starts[run]; });
     for_each_entry(block, list, [&](u32 entry, u32 word, u32 record) {

@@ -66,7 +66,7 @@ struct FillClusters {
       VertexSet set;
       const u32 first = next;
       for (; next < end && next - first < cluster_primitives && set.count + 3 <= cluster_vertices; ++next) {
-        const uvec3 corners = mesh.corners(order != nullptr ? order[next] : next);
+        const uvec3 corners = from_least(mesh.corners(order != nullptr ? order[next] : next));
         u32 bytes = (next - first) << 24;
         for (int which = 0; which < 3; ++which) bytes |= set.insert(corners[which]) << (8 * which);
         if (writing) primitives[next] = {bytes};
@@ -78,6 +78,19 @@ struct FillClusters {
       cluster_offsets[segment] = cluster;
       vertex_offsets[segment] = first_vertex;
     }
+  }
+
+  // Rounding depends on the first corner. Choosing it by position gives a repeated triangle the very same depths.
+  WL_DEVICE uvec3 from_least(uvec3 corners) const {
+    if (mesh.topology != Topology::triangles || headers == nullptr) return corners;
+    const auto before = [&](u32 one, u32 other) {
+      const vec3 p = mesh.positions[one], q = mesh.positions[other];
+      if (p.x != q.x) return p.x < q.x;
+      return p.y != q.y ? p.y < q.y : p.z < q.z;
+    };
+    const bool second = before(corners.y, corners.x);
+    if (before(corners.z, second ? corners.y : corners.x)) return {corners.z, corners.x, corners.y};
+    return second ? uvec3(corners.y, corners.z, corners.x) : corners;
   }
 
   struct VertexSet {

@@ -9,21 +9,22 @@ namespace warpline::raster {
 
 struct Coarse {
   static constexpr u32 threads = 256;
+  static constexpr u32 blocks_per_processor = 6;
   using Shared = simt::NoShared;
   Frame frame;
   Queues queues;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    if (queues.entries_overflowed()) return;
+    if (queues.overflowed()) return;
     const simt::Warp warp = block.warp();
     const auto groups = static_cast<u32>(queues.counters->entries / simt::warp_size);
     for (u32 group = block.warp_in_launch(); group < groups; group += block.warps_in_launch()) {
       const u32 entry = group * simt::warp_size + warp.lane;
       const BinPlace bin = queues.group_bins[group];
+      const u32 record = queues.entries[entry];
       u32 tiles = 0;
       if (entry < queues.bin_cursors[frame.index_of(bin)]) {
-        tiles = overlapped_cells<Tiles>(queues.records.outline(queues.entries[entry]), frame.views[bin.view()].scissor,
-                                        frame.sampling.reach(), bin.origin());
+        tiles = queues.records.overlapped<Tiles>(record, queues.records.summaries[record], frame, bin);
       }
       queues.words[entry] = warp.transpose(tiles);
     }

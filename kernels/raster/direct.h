@@ -1,8 +1,9 @@
-// Where order cannot change the result, setup draws a small triangle itself, with one atomic for each fragment.
+// Where order cannot change the result, setup draws small triangles itself, with one atomic for each fragment.
 #pragma once
 
 #include "kernels/raster/edges.h"
 #include "kernels/simt/atomic.h"
+#include "kernels/simt/block.h"
 
 namespace warpline::raster {
 
@@ -10,31 +11,152 @@ struct DirectTarget {
   static constexpr i32 max_size = 30;
   DepthKey* keys = nullptr;  // null if every triangle goes through the tiles
   i32 size = 0;              // of the largest triangle that it takes, in pixels
+  int mode = 0;
+};
+
+// Triangles whose rows the lanes of a warp share out. A triangle is four 16-byte pieces, each in an array of its own.
+struct RowJobs {
+  struct alignas(16) TwoEdges {
+    float first_start, first_slope, second_start, second_slope;
+  } edges[simt::warp_size];
+  struct alignas(16) ThirdEdge {
+    float start, slope;
+    u32 columns_and_flips;  // the box's width, and from bit 29 each edge's flip
+    u32 first_row;          // counted through the warp's triangles
+  } rest[simt::warp_size];
+  struct alignas(16) Depth {
+    DepthPlane plane;
+    u32 complemented_id;
+  } depths[simt::warp_size];
+  struct alignas(16) Place {
+    vec2 offset;  // of the box's first centre, from the first corner
+    u32 first_key;
+  } places[simt::warp_size];
+};
+
+// Gives each lane in turn one of the items that the lanes own in runs, and says whose it is.
+class RunDealer {
+ public:
+  WL_DEVICE RunDealer(const simt::Warp& warp, u32 length) : warp_(warp), length_(length) {
+    const u32 through = warp.inclusive_sum(length);
+    first = through - length;
+    total = warp.shuffle(through, simt::warp_size - 1);
+  }
+
+  // For the items from `base` on, 32 further at each call. Owners are counted among the lanes that own any.
+  WL_DEVICE u32 owner(u32 base) {
+    const u32 starts = warp_.bit_or(all_of(length_ != 0, first - base < simt::warp_size) ? 1U << (first - base) : 0);
+    const u32 rank = owners_seen_ + popcount(starts << (simt::warp_size - 1 - warp_.lane)) - 1;
+    owners_seen_ += popcount(starts);
+    return rank;
+  }
+
+  u32 first, total;
+
+ private:
+  simt::Warp warp_;
+  u32 length_, owners_seen_ = 0;
 };
 
 struct DirectWriter {
+  using Crossing = ShortCrossing<DirectTarget::max_size>;
   DepthKey* view_keys;
   u32 width;
-  Triangle triangle;
+  int mode;
 
-  WL_DEVICE void write(ivec2 pixel) const {
-    const DepthPlane plane = triangle.plane.anchored(triangle.outline.a, pixel);
-    const float depth = plane.at(DepthPlane::offset_from_anchor(pixel));
-    simt::atomic_max(view_keys + (pixel.y * width + pixel.x), depth_key(depth, ~triangle.id));
-  }
-
-  WL_DEVICE void write_quad(ivec2 origin, u32 quad) const {
-    while (quad != 0) {
-      const u32 bit = take_highest_bit(quad);
-      write(origin + ivec2(bit % 2, bit / 2));
+  // A collective: each lane brings a triangle, which counts only if `small`. The warp's largest picks the method.
+  WL_DEVICE void draw(const simt::Warp& warp, RowJobs& jobs, Candidate candidate, const Filter& filter, u32 id,
+                      bool small) const {
+    const bool draws = simt::speculate(small) && all_of(candidate.orient<i32>(filter), small);
+    const ivec2 size = candidate.box.high - candidate.box.low;
+    const i32 side = candidate.outline().extent() < Edges::tiny_extent ? greatest(size.x, size.y) : DirectTarget::max_size;
+    const u32 largest = warp.max(draws ? side : 0);
+    if (largest > 4) {
+      draw_rows(warp, jobs, candidate, id, draws);
+    } else if (draws && largest > 2) {
+      draw_block<4>(candidate, id);
+    } else if (draws) {
+      draw_block<2>(candidate, id);
     }
   }
 
-  WL_DEVICE void write_rows(const Box& box, const Edges& edges) const {
-    const auto spans = edges.spans<DirectTarget::max_size>();
-    const u32 columns = low_bits(box.high.x - box.low.x);
-    for (i32 row = 0; row < box.high.y - box.low.y; ++row) {
-      for (u32 bits = spans.row(row) & columns; bits != 0;) write(box.low + ivec2(take_highest_bit(bits), row));
+  static WL_DEVICE Edges edges_of(const Candidate& t) { return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false); }
+  static WL_DEVICE vec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
+  WL_DEVICE u32 first_key_of(const Candidate& t) const { return t.box.low.y * width + t.box.low.x; }
+
+  template <i32 Side>
+  WL_DEVICE void draw_block(const Candidate& t, u32 id) const {
+    const DepthPlane plane = t.plane();
+    const vec2 offset = offset_of(t);
+    const u32 first_key = first_key_of(t);
+    for (u32 bits = edges_of(t).block<Side>(t.box.high - t.box.low); bits != 0;) {
+      const u32 bit = take_highest_bit(bits), x = bit % Side, y = bit / Side;
+      const float depth = plane.at({fmaf(static_cast<float>(x), subpixels, offset.x), fmaf(static_cast<float>(y), subpixels, offset.y)});
+      simt::atomic_max(view_keys + (first_key + y * width + x), depth_key(depth, ~id));
+    }
+  }
+
+  WL_DEVICE void draw_rows(const simt::Warp& warp, RowJobs& jobs, const Candidate& t, u32 id, bool draws) const {
+    RunDealer rows(warp, draws ? t.box.high.y - t.box.low.y : 0);
+    const u32 job = popcount(warp.ballot(draws) & warp.lanes_below());
+    warp.sync();
+    if (draws) {
+      const auto [first, second, third] = edges_of(t).spans<ShortCrossing, DirectTarget::max_size>();
+      const u32 flips = (first.flip & 1U << 31) | (second.flip & 1U << 30) | (third.flip & 1U << 29);
+      jobs.edges[job] = {first.start, first.slope, second.start, second.slope};
+      jobs.rest[job] = {third.start, third.slope, (t.box.high.x - t.box.low.x) | flips, rows.first};
+      jobs.depths[job] = {t.plane(), ~id};
+      jobs.places[job] = {offset_of(t), first_key_of(t)};
+    }
+    warp.sync();
+    for (u32 base = 0; base < rows.total; base += simt::warp_size) {
+      const u32 owner = rows.owner(base);
+      const auto edges = jobs.edges[owner];
+      const auto rest = jobs.rest[owner];
+      const auto y = static_cast<i32>(base + warp.lane - rest.first_row);
+      const auto row = [&](float start, float slope, u32 edge) {
+        Crossing crossing;
+        crossing.start = start;
+        crossing.slope = slope;
+        crossing.flip = static_cast<i32>(rest.columns_and_flips << edge) >> 31;
+        return crossing.row(y);
+      };
+      u32 bits = row(edges.first_start, edges.first_slope, 0) & row(edges.second_start, edges.second_slope, 1) &
+                 row(rest.start, rest.slope, 2) & low_bits(rest.columns_and_flips % 32);
+      if (base + warp.lane >= rows.total) bits = 0;
+      draw_span(warp, jobs, owner, y, bits);
+    }
+  }
+
+  WL_DEVICE void draw_span(const simt::Warp& warp, const RowJobs& jobs, u32 owner, i32 y, u32 bits) const {
+    if (mode == 0) {
+      if (bits == 0) return;
+      const auto depth = jobs.depths[owner];
+      const auto place = jobs.places[owner];
+      const float start = depth.plane.in_row(fmaf(static_cast<float>(y), subpixels, place.offset.y));
+      const u32 last = highest_bit(bits);
+      float x = fmaf(static_cast<float>(last), subpixels, place.offset.x);
+      DepthKey* key = view_keys + (place.first_key + y * width + last);
+      WL_NO_UNROLL
+      for (i32 left = static_cast<i32>(popcount(bits)); left > 0; left -= 2, key -= 2, x -= 2 * subpixels) {
+        simt::atomic_max(key, depth_key(depth.plane.along_row(start, x), depth.complemented_id));
+        if (left > 1) simt::atomic_max(key - 1, depth_key(depth.plane.along_row(start, x - subpixels), depth.complemented_id));
+      }
+      return;
+    }
+    // Neighbouring lanes take neighbouring pixels, so that their atomics travel together.
+    RunDealer fragments(warp, popcount(bits));
+    const u32 spans = warp.ballot(bits != 0);
+    const u32 span = owner << 24 | (y & 255) << 16 | (highest_bit(bits | 1) + fragments.first);
+    const u32 packed = warp.shuffle(span, nth_bit(spans, warp.lane));
+    for (u32 base = 0; base < fragments.total; base += simt::warp_size) {
+      const u32 own = warp.shuffle(packed, fragments.owner(base));
+      if (base + warp.lane >= fragments.total) continue;
+      const u32 x = (own & 0xFFFF) - (base + warp.lane), row = byte_of(own, 2);
+      const auto depth = jobs.depths[own >> 24];
+      const auto place = jobs.places[own >> 24];
+      const float value = depth.plane.at({fmaf(static_cast<float>(x), subpixels, place.offset.x), fmaf(static_cast<float>(row), subpixels, place.offset.y)});
+      simt::atomic_max(view_keys + (place.first_key + row * width + x), depth_key(value, depth.complemented_id));
     }
   }
 };

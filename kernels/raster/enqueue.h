@@ -16,6 +16,8 @@ class UnitWriter {
         unit_(unit),
         space_(space),
         filter_(*unit.draw, frame.views[unit.draw->view], frame.sampling.reach()) {
+    warp.sync();
+    WL_NO_UNROLL
     for (u32 word = warp.lane; word < region_words(); word += simt::warp_size) space.regions[word] = 0;
     const simt::Queue::Slots slots = queues.record_queue().reserve(warp, unit.index, most);
     first_record_ = slots.first;
@@ -23,20 +25,31 @@ class UnitWriter {
     warp.sync();
   }
 
-  WL_DEVICE void write_triangles(u32 survivors) const {
-    for (u32 i = warp_.lane; i < survivors; i += simt::warp_size) {
+  WL_DEVICE void write_triangles(u32 survivors) {
+    for (u32 first = 0; first < survivors; first += simt::warp_size) {
+      const u32 place = least(first + warp_.lane, survivors - 1);
+      const PackedPrimitive primitive = space_.survivors[place];
+      const u32 id = unit_.id_of(primitive);
       Candidate candidate;
-      const u32 id = unit_.id_of(space_.survivors[i]);
-      fetch_corners(space_, space_.survivors[i], candidate);
+      fetch_corners(space_, primitive, candidate);
       candidate.orient(filter_);
-      store(candidate, id, i);
+      const bool present = first + warp_.lane < survivors;
+      if (present) store(candidate, id, place);
+
+      // Lanes in one bin would take turns at its counter, so those that agree with the first are counted at once.
+      const Box bins = cells_around<Bins>(candidate.box);
+      const u32 bin = bin_index(bins.low);
+      const bool counts = all_of(present, is_compact(candidate));
+      const bool joins = all_of(counts, bin == warp_.shuffle(bin, 0));
+      const u32 joined = warp_.ballot(joins);
+      if (counts) count_entries(bins, joins ? ((joined & warp_.lanes_below()) == 0) * popcount(joined) : 1);
     }
     post_parcels(survivors);
   }
 
   // The same where some survivors are polygons, of any number of records each.
   template <class VertexShader>
-  WL_DEVICE void write_polygons(u32 survivors, const VertexShader& shader) const {
+  WL_DEVICE void write_polygons(u32 survivors, const VertexShader& shader) {
     u32 records = 0;
     for (u32 first = 0; first < survivors; first += simt::warp_size) {
       const bool present = first + warp_.lane < survivors;
@@ -52,6 +65,7 @@ class UnitWriter {
         Candidate candidate = polygon.piece(take_highest_bit(pieces));
         candidate.orient(filter_);
         store(candidate, unit_.id_of(primitive), --place);
+        if (is_compact(candidate)) count_entries(cells_around<Bins>(candidate.box), 1);
       }
       records += warp_.shuffle(through, simt::warp_size - 1);
     }
@@ -79,13 +93,35 @@ class UnitWriter {
     polygon.build(clip, unit_.draw->mesh.topology, frame_.views[unit_.draw->view], frame_.style);
   }
 
-  WL_DEVICE void store(const Candidate& candidate, u32 id, u32 place) const {
-    if (fits_) queues_.records.store(first_record_ + place, candidate.finish(id, unit_.draw->cutout, frame_.style));
-    const auto column = [](i32 x) { return static_cast<u32>(x) / Bins::total_width; };
-    const auto row = [](i32 y) { return static_cast<u32>(y) / Bins::total_height; };
-    const u64 columns = (u64{2} << column(candidate.box.high.x - 1)) - (u64{1} << column(candidate.box.low.x));
+  static WL_DEVICE bool is_compact(const Candidate& candidate) { return candidate.outline().extent() < Records::compact_extent; }
+
+  WL_DEVICE u32 bin_index(ivec2 bin) const { return (unit_.draw->view * frame_.bin_rows() + bin.y) * frame_.bin_columns() + bin.x; }
+
+  // A compact triangle's bins, at most 2x2, are known here, so bin raster need not count it.
+  WL_DEVICE void count_entries(const Box& bins, u32 in_first) const {
+    u32* first = queues_.bin_cursors + bin_index(bins.low);
+    const bool wide = bins.high.x - bins.low.x > 1, tall = bins.high.y - bins.low.y > 1;
+    if (!fits_) return;
+    if (in_first != 0) simt::atomic_add(first, in_first);
+    if (wide) simt::atomic_add(first + 1, 1);
+    if (tall) simt::atomic_add(first + frame_.bin_columns(), 1);
+    if (all_of(wide, tall)) simt::atomic_add(first + frame_.bin_columns() + 1, 1);
+  }
+
+  WL_DEVICE void store(const Candidate& candidate, u32 id, u32 place) {
+    if (fits_) queues_.records.store(first_record_ + place, candidate.finish(id, unit_.draw->cutout, frame_.style), candidate.box);
+    has_large_ |= !is_compact(candidate);
+    const glm::uvec2 region_size(Bins::total_width, Bins::total_height);
+    const glm::uvec2 low = glm::uvec2(candidate.box.low) / region_size, high = glm::uvec2(candidate.box.high - 1) / region_size;
+    const u32 region = low.y * region_columns + low.x;
+    if (all_of(low == high, any_of(region_ == region, region_ == no_region))) {
+      region_ = region;
+      return;
+    }
+    scattered_ = true;
+    const u64 columns = (u64{2} << high.x) - (u64{1} << low.x);
     WL_NO_UNROLL
-    for (u32 y = row(candidate.box.low.y); y <= row(candidate.box.high.y - 1); ++y) {
+    for (u32 y = low.y; y <= high.y; ++y) {
       for (u32 word = 0; word < region_words_per_row; ++word) {
         const auto bits = static_cast<u32>(columns >> (32 * word));
         if (bits != 0) simt::atomic_or(&space_.regions[y * region_words_per_row + word], bits);
@@ -93,24 +129,45 @@ class UnitWriter {
     }
   }
 
+  WL_DEVICE simt::Queue::Slots reserve_parcels(u32 count) const {
+    const simt::Queue::Slots slots = queues_.parcel_queue().reserve(warp_, unit_.index, count);
+    if (slots.room < count && warp_.lane == 0) simt::raise_flag(&queues_.counters->lost_parcels);
+    return slots;
+  }
+
   WL_DEVICE void post_parcels(u32 records) const {
+    const bool large = warp_.any(has_large_);
+    if (large && warp_.lane == 0) simt::raise_flag(&queues_.counters->has_large_units);
+    const u32 unit_and_count = static_cast<u32>(large) << 31 | unit_.index << unit_record_bits | (fits_ ? records : 0);
+    const auto post = [&](u32 slot, u32 region) {
+      const ivec2 origin(region % region_columns * Bins::total_width, region / region_columns * Bins::total_height);
+      queues_.parcels[slot] = {first_record_, unit_and_count, BinPlace::at(unit_.draw->view, origin)};
+    };
+
+    const u32 common = warp_.min(region_);
+    if (!warp_.any(any_of(scattered_, all_of(region_ != common, region_ != no_region)))) {
+      if (common == no_region) return;
+      const simt::Queue::Slots slots = reserve_parcels(1);
+      if (warp_.lane < slots.room) post(slots.first, common);
+      return;
+    }
+    if (region_ != no_region) simt::atomic_or(&space_.regions[region_ / 32], 1U << region_ % 32);
     warp_.sync();
-    const u32 unit_and_count = unit_.index << unit_record_bits | (fits_ ? records : 0);
+    WL_NO_UNROLL
     for (u32 first = 0; first < region_words(); first += simt::warp_size) {
       const u32 word = first + warp_.lane;
       u32 bits = word < region_words() ? space_.regions[word] : 0;
       const u32 through = warp_.inclusive_sum(popcount(bits));
       const u32 total = warp_.shuffle(through, simt::warp_size - 1);
       if (total == 0) continue;
-      const simt::Queue::Slots slots = queues_.parcel_queue().reserve(warp_, unit_.index, total);
+      const simt::Queue::Slots slots = reserve_parcels(total);
       WL_NO_UNROLL
-      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i) {
-        const ivec2 origin((word % region_words_per_row * 32 + take_highest_bit(bits)) * Bins::total_width,
-                           word / region_words_per_row * Bins::total_height);
-        queues_.parcels[slots.first + i] = {first_record_, unit_and_count, BinPlace::at(unit_.draw->view, origin)};
-      }
+      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i) post(slots.first + i, word * 32 + take_highest_bit(bits));
     }
   }
+
+  static constexpr u32 region_columns = 32 * region_words_per_row;
+  static constexpr u32 no_region = ~0U;
 
   const Frame& frame_;
   const Queues& queues_;
@@ -120,6 +177,9 @@ class UnitWriter {
   Filter filter_;
   u32 first_record_;
   bool fits_;
+  // Of this lane's records. Most units lie in one region, and then the bitmap of regions is not needed.
+  u32 region_ = no_region;
+  bool scattered_ = false, has_large_ = false;
 };
 
 }  // namespace warpline::raster

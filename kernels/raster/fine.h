@@ -41,7 +41,10 @@ struct Fine {
   static constexpr u32 warps_per_bin = 32 * Shape::warps_per_tile;
 
   struct Workspace {
-    Records::Depth depths[simt::warp_size];  // anchored, and with the id complemented
+    Records::Depth depths[simt::warp_size];  // with the id complemented
+    struct alignas(8) {
+      vec2 value;
+    } offsets[simt::warp_size];  // of the tile's first centre, from the triangle's first corner
     vec2 depth_ranges[Target::multisampled ? simt::warp_size : 1];
     typename Target::Prepared prepared[simt::warp_size];
   };
@@ -82,43 +85,57 @@ struct Fine {
   using Masks = u32[Shape::strips][Shape::samples];
 
   WL_DEVICE u32 samples() const { return Target::multisampled ? frame.sampling.samples : 1; }
-  WL_DEVICE bool in_frame(uvec3 pixel) const { return pixel.x < frame.size.x && pixel.y < frame.size.y; }
+
+  // The strips in which the lane's pixel lies in a box.
+  static WL_DEVICE u32 strips_in(const Tile& tile, const Box& box) {
+    const ivec2 pixel(tile.pixel(0));
+    const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - pixel.y + 1) >> 1, 0, Shape::strips)); };
+    return all_of(pixel.x >= box.low.x, pixel.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
+  }
+
+  WL_DEVICE Records::Packed fetch(u32 record) const {
+    return record != TileReader::none ? queues.records.load(record) : Records::Packed{};
+  }
 
   WL_DEVICE void draw_tile(const Tile& tile, TileReader reader) const {
     TileReader::Round round = reader.next(tile.warp);
     if (round.count == 0 && resumes) return;
+    Records::Packed packed = fetch(round.record);
+    const u32 stored = strips_in(tile, {{0, 0}, ivec2(frame.size)});
+    const u32 open = strips_in(tile, frame.views[tile.view].scissor);
+    const auto index_of = [&](u32 strip) { return frame.index_of(tile.pixel(0)) + strip * strip_height * frame.size.x; };
     Pixel pixels[Shape::strips] = {};
-    u32 open_strips = 0;  // in which the lane's pixel passes the scissor
     WL_UNROLL
     for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      const uvec3 pixel = tile.pixel(strip);
-      if (in_frame(pixel)) pixels[strip] = target.load(frame, pixel, resumes);
-      if (round.count != 0 && frame.views[tile.view].scissor.contains(ivec2(pixel))) open_strips |= 1U << strip;
+      if ((stored >> strip & 1) != 0) pixels[strip] = target.load(frame, index_of(strip), resumes);
     }
+    // Each load is started well before its value is used: a crowded tile's time is one warp's latency.
     while (round.count != 0) {
-      const bool present = round.record != TileReader::none;
-      Triangle triangle{};
-      if (present) triangle = queues.records.triangle(round.record);
       if constexpr (requires { target.count_entries(pixels[0], 0U); }) {
         for (Pixel& pixel : pixels) target.count_entries(pixel, round.count);
       }
+      const bool present = round.record != TileReader::none;
       round = reader.next(tile.warp);
-      draw_round(tile, triangle, present, open_strips, pixels);
+      Masks masks = {};
+      const u32 showing = admit(tile, packed, present, pixels, masks);
+      packed = fetch(round.record);
+      if (showing != 0) merge(tile, masks, showing, open, pixels);
     }
     WL_UNROLL
     for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      if (in_frame(tile.pixel(strip))) target.store(frame, tile.pixel(strip), pixels[strip]);
+      if ((stored >> strip & 1) != 0) target.store(frame, index_of(strip), pixels[strip]);
     }
   }
 
+  template <class Wide, template <u32> class Crossing>
   WL_DEVICE void cover(const Tile& tile, const Outline& outline, Masks& masks) const {
     const bool conservative = Target::multisampled && frame.sampling.conservative;
     WL_UNROLL
     for (u32 sample = 0; sample < Shape::samples; ++sample) {
       if (sample >= samples()) break;
       const ivec2 offset = Target::multisampled && !conservative ? frame.sampling.offset(sample) : ivec2(0);
-      const auto spans =
-          Edges::for_samples<i64>(outline, centre_of(tile.origin) + offset, conservative).template spans<Tiles::width>();
+      const auto spans = Edges::for_samples<Wide>(outline, centre_of(tile.origin) + offset, conservative)
+                             .template spans<Crossing, Tiles::width>();
       WL_UNROLL
       for (u32 strip = 0; strip < Shape::strips; ++strip) masks[strip][sample] = spans.word(strip * strip_height);
       if (conservative) {
@@ -131,16 +148,15 @@ struct Fine {
 
   // Is the triangle behind all that the tile holds, or behind one of this round that fills the tile? Rounding is
   // monotonic, so a plane's extremes over the tile's corners bound every depth that it gives inside.
-  static WL_DEVICE bool is_hidden(const Tile& tile, const DepthPlane& plane, bool fills,
+  static WL_DEVICE bool is_hidden(const Tile& tile, const DepthPlane& plane, vec2 low, bool fills,
                                   const Pixel (&pixels)[Shape::strips]) {
-    const vec2 low = DepthPlane::offset_from_anchor(tile.origin);
     const vec2 high = low + vec2(Tiles::width - 1, Tiles::height - 1) * float{subpixels};
     const bool rises_x = plane.per_x > 0, rises_y = plane.per_y > 0;
     const float nearest = plane.at({rises_x ? high.x : low.x, rises_y ? high.y : low.y});
     const float farthest = plane.at({rises_x ? low.x : high.x, rises_y ? low.y : high.y});
     u32 held = ~0U;
     for (const Pixel& pixel : pixels) held = least(held, bit_cast<u32>(depth_of(pixel.keys[0])));
-    const u32 wall = tile.warp.max(fills && farthest > 0 ? bit_cast<u32>(farthest) : 0);
+    const u32 wall = tile.warp.max(all_of(fills, farthest > 0) ? bit_cast<u32>(farthest) : 0);
     return nearest < bit_cast<float>(greatest(tile.warp.min(held), wall));
   }
 
@@ -148,13 +164,21 @@ struct Fine {
   WL_DEVICE vec2 depth_range(const Triangle& triangle) const {
     if (!frame.sampling.conservative) return {-3e38F, 3e38F};
     const Outline& t = triangle.outline;
-    return {triangle.plane.value, fmaxf(triangle.plane.at(vec2(t.b - t.a)), triangle.plane.at(vec2(t.c - t.a)))};
+    const float a = triangle.plane.value, b = triangle.plane.at(vec2(t.b - t.a)), c = triangle.plane.at(vec2(t.c - t.a));
+    return {least(a, b, c), greatest(a, b, c)};
   }
 
-  WL_DEVICE void draw_round(const Tile& tile, const Triangle& triangle, bool present, u32 open_strips,
-                            Pixel (&pixels)[Shape::strips]) const {
-    Masks masks = {};
-    cover(tile, triangle.outline, masks);
+  // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
+  WL_DEVICE u32 admit(const Tile& tile, const Records::Packed& packed, bool present, const Pixel (&pixels)[Shape::strips],
+                      Masks& masks) const {
+    const Triangle triangle = packed.triangle();
+    if (!tile.warp.any(!packed.summary.compact())) {
+      if (simt::speculate(present)) cover<i32, ShortCrossing>(tile, triangle.outline, masks);
+    } else if (!tile.warp.any(triangle.outline.extent() >= short_extent)) {
+      cover<i64, ShortCrossing>(tile, triangle.outline, masks);
+    } else {
+      cover<i64, LongCrossing>(tile, triangle.outline, masks);
+    }
     u32 some = 0, all = ~0U;
     for (const auto& strip : masks) {
       for (const u32 mask : strip) {
@@ -162,35 +186,41 @@ struct Fine {
         all &= mask;
       }
     }
-    const DepthPlane plane = triangle.plane.anchored(triangle.outline.a, tile.origin);
-    bool shows = present && some != 0;
-    if constexpr (Target::hides) shows &= !is_hidden(tile, plane, shows && all == ~0U && !triangle.cutout, pixels);
-    const u32 showing = tile.warp.ballot(shows);
-    if (showing == 0) return;
-
+    const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
+    bool shows = all_of(present, some != 0);
+    if constexpr (Target::hides) {
+      shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, all == ~0U, !triangle.cutout), pixels);
+    }
     tile.warp.sync();
     if (shows) {
-      tile.space.depths[tile.warp.lane] = {plane, ~triangle.id};
+      tile.space.depths[tile.warp.lane] = {triangle.plane, ~triangle.id};
+      tile.space.offsets[tile.warp.lane] = {offset};
       if constexpr (Target::multisampled) tile.space.depth_ranges[tile.warp.lane] = depth_range(triangle);
       const ivec2 near = glm::max(triangle.outline.low() >> subpixel_bits, tile.origin);
       target.prepare(frame, triangle, uvec3(near, tile.view), tile.space.prepared[tile.warp.lane]);
     }
     tile.warp.sync();
+    return tile.warp.ballot(shows);
+  }
 
+  WL_DEVICE void merge(const Tile& tile, const Masks& masks, u32 showing, u32 open_strips, Pixel (&pixels)[Shape::strips]) const {
+    // All transposes come first, so that their shuffles overlap.
+    Masks covering = {};
+    WL_UNROLL
+    for (u32 i = 0; i < Shape::strips * Shape::samples; ++i) {
+      const u32 strip = i / Shape::samples, sample = i % Shape::samples;
+      if (sample < samples()) covering[strip][sample] = tile.warp.transpose(masks[strip][sample]);
+    }
     WL_UNROLL
     for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      u32 covering[Shape::samples] = {};
       u32 pending = 0;
-      WL_UNROLL
-      for (u32 sample = 0; sample < Shape::samples; ++sample) {
-        if (sample < samples()) pending |= covering[sample] = tile.warp.transpose(masks[strip][sample]);
-      }
+      for (const u32 lanes : covering[strip]) pending |= lanes;
       pending &= (open_strips >> strip & 1) != 0 ? showing : 0;
       const uvec3 pixel = tile.pixel(strip);
-      const vec2 offset = DepthPlane::offset_from_anchor(ivec2(pixel));
+      const vec2 offset((ivec2(pixel) - tile.origin) * subpixels);
       while (pending != 0) {
         const u32 lane = take_highest_bit(pending);
-        target.merge(frame, pixels[strip], hit(tile, lane, pixel, offset, covering), tile.space.prepared[lane]);
+        target.merge(frame, pixels[strip], hit(tile, lane, pixel, offset, covering[strip]), tile.space.prepared[lane]);
       }
     }
   }
@@ -198,6 +228,8 @@ struct Fine {
   WL_DEVICE Hit<Shape::samples> hit(const Tile& tile, u32 lane, uvec3 pixel, vec2 offset,
                                     const u32 (&covering)[Shape::samples]) const {
     const Records::Depth depth = tile.space.depths[lane];
+    const auto to_tile = tile.space.offsets[lane];
+    offset += to_tile.value;
     if constexpr (!Target::multisampled) {
       return {pixel, 1, {depth_key(depth.plane.at(offset), depth.id)}};
     } else {
@@ -211,6 +243,30 @@ struct Fine {
         hit.coverage |= (covering[sample] >> lane & 1) << sample;
       }
       return hit;
+    }
+  }
+};
+
+// Gives the pixels of bins without entries their initial value. It runs beside the later stages, which leave the
+// memory system idle.
+template <class Target>
+struct FillEmptyBins {
+  static constexpr u32 threads = 256;
+  using Shared = simt::NoShared;
+  Frame frame;
+  Queues queues;
+  Target target;
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+    for (u32 bin = block.index; bin < queues.bin_count; bin += block.count) {
+      if (queues.bin_cursors[bin] != Queues::empty_bin) continue;
+      const BinPlace place = frame.bin_at(bin);
+      const uvec3 first(place.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), place.view());
+      const u32 end = first.x < frame.size.x ? least<u32>(place.origin().y + Bins::height, frame.size.y) : 0;
+      size_t index = frame.index_of(first);
+      for (u32 y = first.y; y < end; y += threads / Bins::width, index += threads / Bins::width * frame.size.x) {
+        target.store(frame, index, target.load(frame, index, false));
+      }
     }
   }
 };

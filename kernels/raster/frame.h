@@ -110,6 +110,8 @@ struct PrimitiveStyle {
   // Both push away from the camera: in steps of 2^-23 of the depth, and in pixels' worth of the depth's slope.
   float depth_bias = 0, slope_bias = 0;
   float point_size = 1, line_width = 1;  // in pixels
+
+  WL_DEVICE bool has_bias() const { return any_of(depth_bias != 0, slope_bias != 0); }
 };
 
 struct Frame {
@@ -120,13 +122,17 @@ struct Frame {
   const Draw* draws;
   u32 draw_count;
   u32 cluster_count;
-  u32 clusters_per_draw;  // 0 unless all draws have the same number
+  u32 clusters_per_draw, clusters_per_view;  // 0 unless all have the same number
 
   WL_DEVICE u32 bin_columns() const { return divide_up<u32>(size.x, Bins::width); }
   WL_DEVICE u32 bin_rows() const { return divide_up<u32>(size.y, Bins::height); }
   WL_DEVICE u32 bin_count() const { return bin_columns() * bin_rows() * size.z; }
   WL_DEVICE u32 index_of(BinPlace bin) const {
     return (bin.view() * bin_rows() + bin.row()) * bin_columns() + bin.column();
+  }
+  WL_DEVICE BinPlace bin_at(u32 index) const {
+    const u32 row = index / bin_columns();
+    return BinPlace::at(row / bin_rows(), {index % bin_columns() * Bins::width, row % bin_rows() * Bins::height});
   }
 
   WL_DEVICE size_t pixel_count() const { return size_t{size.x} * size.y * size.z; }

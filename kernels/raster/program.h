@@ -98,21 +98,18 @@ struct ProgramTarget {
   struct Pixel {
     Sample samples[capacity];
   };
-  struct Prepared {
-    Interpolator<typename decltype(Shaders::vertex)::Varyings> interpolator;
-    bool front;
-  };
+  using Prepared = PrimitiveShading<decltype(Shaders::vertex), decltype(Shaders::fragment)>;
 
   Shaders program;
 
   static WL_DEVICE u32 samples(const Frame& frame) { return Multisampled ? frame.sampling.samples : 1; }
 
-  WL_DEVICE Pixel load(const Frame& frame, uvec3 at, bool resumes) const {
+  WL_DEVICE Pixel load(const Frame& frame, size_t at, bool resumes) const {
     Pixel pixel{};
     WL_UNROLL
     for (u32 i = 0; i < capacity; ++i) {
       if (i >= samples(frame)) break;
-      const size_t sample = frame.index_of(at) * samples(frame) + i;
+      const size_t sample = at * samples(frame) + i;
       pixel.samples[i].color = program.colors.load(sample, resumes);
       if constexpr (Tests) {
         pixel.samples[i].key = program.depth_stencil.keys.load(sample, resumes);
@@ -122,11 +119,11 @@ struct ProgramTarget {
     return pixel;
   }
 
-  WL_DEVICE void store(const Frame& frame, uvec3 at, const Pixel& pixel) const {
+  WL_DEVICE void store(const Frame& frame, size_t at, const Pixel& pixel) const {
     WL_UNROLL
     for (u32 i = 0; i < capacity; ++i) {
       if (i >= samples(frame)) break;
-      const size_t sample = frame.index_of(at) * samples(frame) + i;
+      const size_t sample = at * samples(frame) + i;
       program.colors.store(sample, pixel.samples[i].color);
       if constexpr (Tests) {
         program.depth_stencil.keys.store(sample, pixel.samples[i].key);
@@ -136,7 +133,7 @@ struct ProgramTarget {
   }
 
   WL_DEVICE void prepare(const Frame& frame, const Triangle& triangle, uvec3 near, Prepared& prepared) const {
-    prepared.interpolator.prepare(frame, program.vertex, near.z, triangle.id, ivec2(near));
+    prepared.prepare(frame, program.vertex, program.fragment, triangle.id, near);
     prepared.front = triangle.front;
   }
 
@@ -165,8 +162,8 @@ struct ProgramTarget {
       DepthKey key = hit.keys[0];
       WL_UNROLL
       for (u32 i = 1; i < capacity; ++i) key = i == first ? hit.keys[i] : key;
-      const auto output = shade(program.fragment, prepared.interpolator, frame, hit.pixel,
-                                per_sample ? frame.sampling.offset(first) : ivec2(0), key, prepared.front, coverage);
+      const auto output = prepared.shade(program.fragment, frame, hit.pixel,
+                                per_sample ? frame.sampling.offset(first) : ivec2(0), key, coverage);
       WL_UNROLL
       for (u32 i = 0; i < capacity; ++i) {
         if ((coverage >> i & 1) == 0) continue;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/raster/clip.h"
+#include "kernels/raster/edges.h"
 #include "kernels/simt/queue.h"
 
 namespace warpline::raster {
@@ -18,10 +19,14 @@ static_assert(max_unit_records < 1 << unit_record_bits);
 inline constexpr u32 max_ordered_units = 1 << 17;
 inline constexpr u32 max_units = 1 << 20;
 
-// Triangles after setup, in 36 bytes. Coordinates have 24 bits, and the third corner's x rides in spare bytes.
+// Triangles after setup, in 36 bytes. Coordinates have 24 bits, and the third corner rides in their spare bytes.
+// A compact triangle, which nearly all are, has it relative to the first. Its summary then holds its box of tiles,
+// which is all that bin and coarse raster need. For any other, the summary holds the third corner's y.
 struct Records {
   // The guard band reaches 16384 pixels from a view's centre, and a wide line a little further.
   static constexpr i32 bias = 20000 * subpixels;
+  // Its box then spans at most 2x2 bins, however far samples reach.
+  static constexpr i32 compact_extent = 62 * subpixels;
 
   struct alignas(16) Corners {
     u32 ax, ay, bx, by;
@@ -30,41 +35,76 @@ struct Records {
     DepthPlane plane;
     u32 id;
   };
+  struct Summary {
+    u32 bits;
+
+    WL_DEVICE bool compact() const { return bits >> 31 == 0; }
+    WL_DEVICE Box tiles() const {
+      const ivec2 low(bits & 0x7FF, bits >> 11 & 0xFFF);
+      return {low, low + ivec2(bits >> 23 & 15, bits >> 27)};
+    }
+  };
+  struct Packed {
+    Corners corners;
+    Summary summary;
+    Depth depth;
+
+    WL_DEVICE u32 spare() const { return corners.ax >> 24 | corners.ay >> 24 << 8 | corners.bx >> 24 << 16 | corners.by >> 24 << 24; }
+
+    WL_DEVICE Outline outline() const {
+      const auto point = [](u32 x, u32 y) { return ivec2(x & 0xFFFFFF, y & 0xFFFFFF) - bias; };
+      const ivec2 a = point(corners.ax, corners.ay);
+      const ivec2 near = a + (ivec2(spare() << 17, spare() << 2) >> 17), far = point(spare(), summary.bits);
+      return {a, point(corners.bx, corners.by), {summary.compact() ? near.x : far.x, summary.compact() ? near.y : far.y}};
+    }
+
+    WL_DEVICE Triangle triangle() const { return {outline(), depth.plane, depth.id, (corners.by >> 30 & 1) != 0, corners.by >> 31 != 0}; }
+  };
+
   Corners* corners;
-  u32* last_y;
+  Summary* summaries;
   Depth* depths;
 
-  WL_DEVICE void store(u32 index, const Triangle& triangle) const {
+  WL_DEVICE void store(u32 index, const Triangle& triangle, const Box& pixels) const {
     const Outline& t = triangle.outline;
-    const auto word = [](i32 coordinate, u32 spare) { return static_cast<u32>(coordinate + bias) | spare << 24; };
-    const auto last_x = static_cast<u32>(t.c.x + bias);
-    const u32 flags = static_cast<u32>(triangle.front) | static_cast<u32>(triangle.cutout) << 1;
-    corners[index] = {word(t.a.x, last_x), word(t.a.y, last_x >> 8), word(t.b.x, last_x >> 16), word(t.b.y, flags)};
-    last_y[index] = word(t.c.y, 0);
+    const Box tiles = cells_around<Tiles>(pixels);
+    const glm::uvec2 low(tiles.low), size(tiles.high - tiles.low), near(t.c - t.a), far(t.c + bias);
+    const bool compact = t.extent() < compact_extent;
+    const u32 spare = (compact ? (near.x & 0x7FFF) | (near.y & 0x7FFF) << 15 : far.x) |
+                      static_cast<u32>(triangle.front) << 30 | static_cast<u32>(triangle.cutout) << 31;
+    const auto word = [&](i32 coordinate, u32 byte) { return static_cast<u32>(coordinate + bias) | byte_of(spare, byte) << 24; };
+    corners[index] = {word(t.a.x, 0), word(t.a.y, 1), word(t.b.x, 2), word(t.b.y, 3)};
+    summaries[index] = {compact ? low.x | low.y << 11 | size.x << 23 | size.y << 27 : far.y | 1U << 31};
     depths[index] = {triangle.plane, triangle.id};
   }
 
-  WL_DEVICE Outline outline(u32 index) const { return unpack(corners[index], last_y[index]); }
+  WL_DEVICE Packed load(u32 index) const { return {corners[index], summaries[index], depths[index]}; }
 
-  WL_DEVICE Triangle triangle(u32 index) const {
-    const Corners words = corners[index];
-    const Depth depth = depths[index];
-    return {unpack(words, last_y[index]), depth.plane, depth.id, (words.by >> 24 & 1) != 0, (words.by >> 25) != 0};
-  }
+  // The cells of a level, counted from the bin `first`, in which a triangle may cover a sample.
+  template <class Cells>
+  WL_DEVICE u32 overlapped(u32 index, Summary summary, const Frame& frame, BinPlace first) const {
+    const ivec2 coarser(Cells::width_bits - Tiles::width_bits, Cells::height_bits - Tiles::height_bits);
+    const ivec2 first_cell = first.origin() >> ivec2(Cells::width_bits, Cells::height_bits);
+    const auto cells_of = [&](const Box& box) { return cells_in<Cells::columns>({box.low - first_cell, box.high - first_cell}); };
+    Box box{summary.tiles().low >> coarser, ((summary.tiles().high - 1) >> coarser) + 1};
+    const bool settled = coarser != ivec2(0) || !worth_testing_edges(box);
+    if (all_of(summary.compact(), settled)) return cells_of(box);
 
-  static WL_DEVICE Outline unpack(Corners words, u32 last_y) {
-    const auto point = [](u32 x, u32 y) { return ivec2(x & 0xFFFFFF, y & 0xFFFFFF) - bias; };
-    const u32 last_x = words.ax >> 24 | words.ay >> 24 << 8 | words.bx >> 24 << 16;
-    return {point(words.ax, words.ay), point(words.bx, words.by), point(last_x, last_y)};
+    const Outline outline = Packed{corners[index], summary, {}}.outline();
+    box = cells_around<Cells>(outline.box(frame.sampling.reach()).clipped_to(frame.views[first.view()].scissor));
+    const u32 cells = cells_of(box);
+    if (cells == 0 || !worth_testing_edges(box)) return cells;
+    return cells & cells_within_edges<Cells>(outline, frame.sampling.reach(), first.origin());
   }
 };
 
 struct Parcel {
   u32 first_record;
-  u32 unit_and_count;
+  u32 unit_and_count;  // the top bit is set if the unit has records that are not compact
   BinPlace first_bin;  // of its region
 
-  WL_DEVICE u32 unit() const { return unit_and_count >> unit_record_bits; }
+  WL_DEVICE bool has_large() const { return unit_and_count >> 31 != 0; }
+  WL_DEVICE u32 unit() const { return unit_and_count << 1 >> (unit_record_bits + 1); }
   WL_DEVICE u32 count() const { return unit_and_count & low_bits(unit_record_bits); }
 };
 
@@ -72,12 +112,9 @@ struct Parcel {
 struct EntryTag {
   u32 bits;
 
-  static WL_DEVICE EntryTag make(u32 unit, u32 place, u32 run_length) {
-    return {(unit << unit_record_bits | place) << 1 | static_cast<u32>(place + 1 == run_length)};
-  }
-  WL_DEVICE u32 unit() const { return bits >> (unit_record_bits + 1); }
-  WL_DEVICE u32 place() const { return bits >> 1 & low_bits(unit_record_bits); }
-  WL_DEVICE bool ends_run() const { return (bits & 1) != 0; }
+  static WL_DEVICE EntryTag make(u32 unit, u32 place) { return {unit << unit_record_bits | place}; }
+  WL_DEVICE u32 unit() const { return bits >> unit_record_bits; }
+  WL_DEVICE u32 place() const { return bits & low_bits(unit_record_bits); }  // in its run
 };
 
 struct alignas(16) BinList {
@@ -91,14 +128,16 @@ struct Counters {
   simt::QueueCounters records, parcels;
   u64 entries;
   u32 busy_bins, other_bins;
+  u32 has_large_units, lost_parcels;  // flags
 };
 
 struct Queues {
+  static constexpr u32 empty_bin = ~0U;
   Counters* counters;
   u32 record_capacity, parcel_capacity, entry_capacity, bin_count;
   Records records;
   Parcel* parcels;
-  u32* bin_cursors;  // first a bin's count, then where its next entry goes
+  u32* bin_cursors;  // first a bin's count, then where its next entry goes or `empty_bin`
   BinList* bin_lists;
   u32* entries;
   u32* arrivals;  // the entries before they are put in order; null if order does not matter
@@ -109,14 +148,16 @@ struct Queues {
   WL_DEVICE simt::Queue parcel_queue() const { return {&counters->parcels, parcel_capacity}; }
 
   // If so, the host replays the frame, and until then every bin counts as empty.
-  WL_DEVICE bool entries_overflowed() const { return counters->entries > entry_capacity; }
+  WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0); }
+
+  WL_DEVICE u32 most_listed_bins() const { return least(bin_count, entry_capacity / simt::warp_size); }
 
   // Busy bins fill the array from the front and are worked on first, so that none is left to finish alone.
   WL_DEVICE u32 listed_bins() const { return counters->busy_bins + counters->other_bins; }
   WL_DEVICE BinList bin_list(u32 turn) const {
     const u32 busy = counters->busy_bins;
     BinList list = bin_lists[turn < busy ? turn : bin_count - 1 - (turn - busy)];
-    if (entries_overflowed()) list.count = 0;
+    if (overflowed()) list.count = 0;
     return list;
   }
 };
@@ -137,11 +178,11 @@ struct Clear {
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const u32 first = block.index * threads + block.thread;
     const u32 stride = block.count * threads;
-    if (first < simt::queue_shards) counters->records.shards[first].count = counters->parcels.shards[first].count = 0;
-    if (first == 0) {
-      counters->entries = counters->busy_bins = counters->other_bins = 0;
-      if (key_count % 2 != 0) keys[key_count - 1] = 0;
+    if (first == 0 && counters != nullptr) {
+      for (u32 i = 0; i < simt::queue_shards; ++i) counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
+      counters->entries = counters->busy_bins = counters->other_bins = counters->has_large_units = counters->lost_parcels = 0;
     }
+    if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
     for (u32 bin = first; bin < bin_count; bin += stride) bin_cursors[bin] = 0;
     for (size_t pair = first; pair < key_count / 2; pair += stride) reinterpret_cast<KeyPair*>(keys)[pair] = {};
   }

@@ -3,7 +3,6 @@
 // the next runs on full lanes.
 #pragma once
 
-#include "kernels/raster/direct.h"
 #include "kernels/raster/enqueue.h"
 
 namespace warpline::raster {
@@ -27,7 +26,7 @@ struct Setup {
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     const simt::Warp warp = block.warp();
-    const u32 index = block.warp_in_launch();
+    const u32 index = batch.skipped + block.warp_in_launch();
     if (index >= batch.units) return;
     const u32 cluster = (batch.first_unit + index) >> batch.part_bits;
     const Draw& draw = frame.draw_of_cluster(cluster);
@@ -72,7 +71,7 @@ struct Setup {
     return warp.bit_and(sides_beyond(frame.views[draw.view], transform_point(draw.clip_from_object, corner))) != 0;
   }
 
-  // A vertex's cell is the pair of gaps between pixel centres that it lies in. All gaps past the scissor are one.
+  // A vertex's cell is the pair of gaps between pixel centres that it lies in.
   WL_DEVICE void snap_vertices(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 count) const {
     constexpr u32 rounds = cluster_vertices / simt::warp_size;
     const auto vertex_of = [&](u32 round) { return least(round * simt::warp_size + warp.lane, count - 1); };
@@ -88,10 +87,8 @@ struct Setup {
       const vec4 clip = unit.clip_position(shader, draw, vertex_of(round), positions[round]);
       const bool snaps = all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
       const Corner corner = snap(view, clip);
-      const u32 column = clamped(first_centre_from(corner.at.x), view.scissor.low.x, view.scissor.high.x);
-      const u32 row = clamped(first_centre_from(corner.at.y), view.scissor.low.y, view.scissor.high.y);
       space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth};
-      space.cells[i] = snaps ? column + (row << 16) : 0xFF00FF00 + i * 0x10001;  // unlike any other
+      space.cells[i] = snaps ? middle_bytes(corner.at.x, corner.at.y) : 0xA000A000 + i * 0x10001;  // unlike any other
     }
     warp.sync();
   }
@@ -116,44 +113,36 @@ struct Setup {
     return kept;
   }
 
+  static WL_DEVICE bool may_cover_a_centre(const Candidate& tiny) {
+    const ivec2 size = tiny.box.high - tiny.box.low;
+    if (greatest(size.x, size.y) > 2) return true;
+    return Edges::for_samples<i32>(tiny.outline(), centre_of(tiny.box.low), false).block<2>(size) != 0;
+  }
+
   WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 candidates) const {
     const Draw& draw = *unit.draw;
     const Filter filter(draw, frame.views[draw.view], reach());
     const bool draws_directly = Direct && !draw.cutout;
-    const i32 small_extent = (draws_directly ? direct.size : 3) * subpixels;
-    DepthKey* view_keys = direct.keys + frame.index_of(uvec3(0, 0, draw.view));
+    const i32 limit = reach() != 0 ? 0 : (draws_directly ? direct.size * subpixels : Edges::tiny_extent);
+    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x, direct.mode};
     Kept kept{0, 0};
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
-      const PackedPrimitive primitive = space.survivors[present ? first + warp.lane : first];
+      const PackedPrimitive primitive = space.survivors[least(first + warp.lane, candidates - 1)];
       const u32 id = Direct ? unit.id_of(primitive) : 0;
-      Candidate candidate;
+      Candidate candidate{};
       const bool snapped = fetch_corners(space, primitive, candidate);
-      bool keep = present;
-      bool small = false, tiny = false;
-      if (all_of(present, snapped)) {
-        keep = candidate.orient(filter);
-        const ivec2 span = candidate.outline().high() - candidate.outline().low();
-        const ivec2 size = candidate.box.high - candidate.box.low;
-        small = all_of(keep, greatest(span.x, span.y) < small_extent, reach() == 0);
-        tiny = greatest(size.x, size.y) <= 2;
+      const bool small = all_of(present, snapped, candidate.outline().extent() < limit);
+      bool keep = all_of(present, !small);
+      if (draws_directly) {
+        writer.draw(warp, space.row_jobs, candidate, filter, id, small);
+      } else if (small) {
+        keep = candidate.orient<i32>(filter) && may_cover_a_centre(candidate);
       }
-      const bool by_rows = draws_directly && warp.any(all_of(small, !tiny));
-      if (small) {
-        const Edges edges = Edges::for_samples<i32>(candidate.outline(), centre_of(candidate.box.low), false);
-        const auto writer = [&] { return DirectWriter{view_keys, frame.size.x, candidate.finish(id, false, frame.style)}; };
-        if (by_rows) {
-          writer().write_rows(candidate.box, edges);
-          keep = false;
-        } else {
-          const u32 quad = edges.quad(candidate.box.high - candidate.box.low);
-          if (draws_directly) writer().write_quad(candidate.box.low, quad);
-          keep = all_of(!draws_directly, any_of(!tiny, quad != 0));
-        }
-      }
+      if (!warp.any(keep)) continue;
+      if (all_of(keep, snapped, !small)) keep = candidate.orient(filter);
 
       const u32 keepers = warp.ballot(keep);
-      if (keepers == 0) continue;
       warp.sync();
       if (keep) space.survivors[kept.survivors + popcount(keepers & warp.lanes_below())] = primitive;
       kept.survivors += popcount(keepers);

@@ -2,6 +2,8 @@
 //
 //   vertex shader:    a type `Varyings` of floats, and  vec4 operator()(const Vertex&, Varyings&) const
 //   fragment shader:  Output operator()(Fragment<Varyings>&) const
+//                     or, to do something once for each primitive,  Flat flat(u32 id, const Draw&) const  and
+//                     Output operator()(Fragment<Varyings>&, const Flat&) const
 //   blend shader:     void operator()(Pixel& target, const Output& source) const
 #pragma once
 
@@ -36,11 +38,11 @@ template <class Varyings>
 struct Fragment {
   Varyings in;        // perspective-correct
   Varyings ddx, ddy;  // their change from one pixel to the next
-  vec3 barycentrics;  // only where there are varyings
+  vec3 barycentrics;  // this and `draw` only where there are varyings
+  const Draw* draw;
   uvec3 pixel;        // column, row, view
   float depth;        // from 1 at the near plane to 0 at the far plane
   u32 id;
-  const Draw* draw;
   bool front;
   u32 samples;
   u32 coverage;  // a bit for each sample; a shader may clear some
@@ -55,7 +57,7 @@ struct Fragment {
 };
 
 // A primitive's varyings as functions of the screen. It works from the unclipped corners, so clipping has no effect.
-template <class Varyings, bool Flat = std::is_empty_v<Varyings>>
+template <class Varyings>
 struct Interpolator {
   static constexpr u32 components = sizeof(Varyings) / sizeof(float);
   struct Floats {
@@ -68,9 +70,8 @@ struct Interpolator {
 
   // `near` is a pixel close to the primitive, so that the products below do not cancel.
   template <class VertexShader>
-  WL_DEVICE void prepare(const Frame& frame, const VertexShader& shader, u32 view_index, u32 id, ivec2 near) {
-    const View& view = frame.views[view_index];
-    const Draw& own = frame.draw_of_id(view_index, id);
+  WL_DEVICE void prepare(const Frame& frame, const VertexShader& shader, const Draw& own, u32 id, ivec2 near) {
+    const View& view = frame.views[own.view];
     const uvec3 indices = own.mesh.corners(id - own.first_id);
     const vec2 centre = view.to_device_coordinates(vec2(near) + 0.5F);
     vec3 points[3];
@@ -132,16 +133,55 @@ struct Interpolator {
   }
 };
 
-template <class Varyings>
-struct Interpolator<Varyings, true> {
-  const Draw* draw;
+template <class FragmentShader>
+struct FlatOf {
+  using Type = NoVaryings;
+};
 
-  template <class VertexShader>
-  WL_DEVICE void prepare(const Frame& frame, const VertexShader& /*shader*/, u32 view, u32 id, ivec2 /*near*/) {
-    draw = &frame.draw_of_id(view, id);
+template <class FragmentShader>
+  requires requires { typename FragmentShader::Flat; }
+struct FlatOf<FragmentShader> {
+  using Type = typename FragmentShader::Flat;
+};
+
+// All that the fragments of one primitive share.
+template <class VertexShader, class FragmentShader>
+struct PrimitiveShading {
+  using Varyings = typename VertexShader::Varyings;
+  using Flat = typename FlatOf<FragmentShader>::Type;
+  static constexpr bool varies = !std::is_empty_v<Varyings>, has_flat = !std::is_empty_v<Flat>;
+  Flat flat;
+  std::conditional_t<varies, Interpolator<Varyings>, NoVaryings> interpolator;
+  bool front;
+
+  WL_DEVICE void prepare(const Frame& frame, const VertexShader& vertex_shader, const FragmentShader& fragment_shader,
+                         u32 id, uvec3 near) {
+    const Draw& draw = frame.draw_of_id(near.z, id);
+    if constexpr (varies) interpolator.prepare(frame, vertex_shader, draw, id, ivec2(near));
+    if constexpr (has_flat) flat = fragment_shader.flat(id, draw);
   }
 
-  WL_DEVICE void interpolate(Fragment<Varyings>& fragment, ivec2 /*offset*/) const { fragment.draw = draw; }
+  // Shades the point `offset` subpixels from the pixel's centre. The shader may clear bits of `coverage`.
+  WL_DEVICE auto shade(const FragmentShader& shader, const Frame& frame, uvec3 pixel, ivec2 offset, DepthKey key,
+                       u32& coverage) const {
+    Fragment<Varyings> fragment{};
+    fragment.pixel = pixel;
+    fragment.depth = depth_of(key);
+    fragment.id = static_cast<u32>(id_of(key));
+    fragment.front = front;
+    fragment.samples = frame.sampling.samples;
+    fragment.coverage = coverage;
+    if constexpr (varies) interpolator.interpolate(fragment, offset);
+    const auto output = [&] {
+      if constexpr (has_flat) {
+        return shader(fragment, flat);
+      } else {
+        return shader(fragment);
+      }
+    }();
+    coverage &= fragment.coverage;
+    return output;
+  }
 };
 
 }  // namespace warpline::raster

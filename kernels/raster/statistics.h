@@ -108,13 +108,13 @@ struct LoadTarget {
   i32* fragments;
   i32* tile_entries;
 
-  WL_DEVICE Pixel load(const Frame& frame, uvec3 at, bool resumes) const {
-    return resumes ? Pixel{fragments[frame.index_of(at)], tile_entries[frame.index_of(at)]} : Pixel{};
+  WL_DEVICE Pixel load(const Frame& /*frame*/, size_t at, bool resumes) const {
+    return resumes ? Pixel{fragments[at], tile_entries[at]} : Pixel{};
   }
 
-  WL_DEVICE void store(const Frame& frame, uvec3 at, const Pixel& pixel) const {
-    fragments[frame.index_of(at)] = pixel.fragments;
-    tile_entries[frame.index_of(at)] = pixel.tile_entries;
+  WL_DEVICE void store(const Frame& /*frame*/, size_t at, const Pixel& pixel) const {
+    fragments[at] = pixel.fragments;
+    tile_entries[at] = pixel.tile_entries;
   }
 
   WL_DEVICE void count_entries(Pixel& pixel, u32 entries) const { pixel.tile_entries += static_cast<i32>(entries); }

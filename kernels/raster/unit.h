@@ -1,6 +1,7 @@
 // A unit is what one warp of setup works on: a cluster, or a part of one when there are too few to fill the GPU.
 #pragma once
 
+#include "kernels/raster/direct.h"
 #include "kernels/raster/queues.h"
 #include "kernels/raster/shaders.h"
 
@@ -9,6 +10,7 @@ namespace warpline::raster {
 struct Batch {
   u32 first_unit, units;
   u32 part_bits;  // a cluster has 2^part_bits units
+  u32 skipped;    // units that another launch of setup takes
 };
 
 inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width / 32;
@@ -19,6 +21,7 @@ struct UnitSpace {
   PackedPrimitive survivors[cluster_primitives];
   union {
     u32 cells[cluster_vertices];
+    RowJobs row_jobs;
     u32 regions[max_frame_side / Bins::total_height * region_words_per_row];  // a bit for each
   };
 };

@@ -6,23 +6,6 @@
 
 namespace warpline::raster {
 
-// Calls a fragment shader for a hit, `offset` subpixels from the pixel's centre. It may clear bits of `coverage`.
-template <class Varyings, class FragmentShader>
-WL_DEVICE auto shade(const FragmentShader& shader, const Interpolator<Varyings>& interpolator, const Frame& frame,
-                     uvec3 pixel, ivec2 offset, DepthKey key, bool front, u32& coverage) {
-  Fragment<Varyings> fragment{};
-  fragment.pixel = pixel;
-  fragment.depth = depth_of(key);
-  fragment.id = static_cast<u32>(id_of(key));
-  fragment.front = front;
-  fragment.samples = frame.sampling.samples;
-  fragment.coverage = coverage;
-  interpolator.interpolate(fragment, offset);
-  const auto output = shader(fragment);
-  coverage &= fragment.coverage;
-  return output;
-}
-
 struct NoCutout {};
 
 // `Cutout` is a fragment shader that runs for draws marked `cutout`, only to discard.
@@ -38,8 +21,8 @@ struct VisibilityTarget {
     DepthKey keys[capacity];
   };
   struct CutoutTriangle {
-    Interpolator<typename VertexShader::Varyings> interpolator;
-    bool cutout, front;
+    PrimitiveShading<VertexShader, Cutout> shading;
+    bool cutout;
   };
   using Prepared = std::conditional_t<cuts, CutoutTriangle, NoCutout>;
 
@@ -49,27 +32,27 @@ struct VisibilityTarget {
 
   static WL_DEVICE u32 samples(const Frame& frame) { return Multisampled ? frame.sampling.samples : 1; }
 
-  WL_DEVICE Pixel load(const Frame& frame, uvec3 at, bool resumes) const {
+  WL_DEVICE Pixel load(const Frame& frame, size_t at, bool resumes) const {
     Pixel pixel{};
     WL_UNROLL
     for (u32 i = 0; i < capacity; ++i) {
-      if (resumes && i < samples(frame)) pixel.keys[i] = keys[frame.index_of(at) * samples(frame) + i];
+      if (resumes && i < samples(frame)) pixel.keys[i] = keys[at * samples(frame) + i];
     }
     return pixel;
   }
 
-  WL_DEVICE void store(const Frame& frame, uvec3 at, const Pixel& pixel) const {
+  WL_DEVICE void store(const Frame& frame, size_t at, const Pixel& pixel) const {
     WL_UNROLL
     for (u32 i = 0; i < capacity; ++i) {
-      if (i < samples(frame)) keys[frame.index_of(at) * samples(frame) + i] = pixel.keys[i];
+      if (i < samples(frame)) keys[at * samples(frame) + i] = pixel.keys[i];
     }
   }
 
   WL_DEVICE void prepare(const Frame& frame, const Triangle& triangle, uvec3 near, Prepared& prepared) const {
     if constexpr (cuts) {
       prepared.cutout = triangle.cutout;
-      prepared.front = triangle.front;
-      if (triangle.cutout) prepared.interpolator.prepare(frame, vertex_shader, near.z, triangle.id, ivec2(near));
+      prepared.shading.front = triangle.front;
+      if (triangle.cutout) prepared.shading.prepare(frame, vertex_shader, cutout, triangle.id, near);
     }
   }
 
@@ -80,7 +63,7 @@ struct VisibilityTarget {
     wins &= hit.coverage;
     if constexpr (cuts) {
       if (wins != 0 && prepared.cutout) {
-        shade(cutout, prepared.interpolator, frame, hit.pixel, ivec2(0), hit.keys[0], prepared.front, wins);
+        prepared.shading.shade(cutout, frame, hit.pixel, ivec2(0), hit.keys[0], wins);
       }
     }
     WL_UNROLL
@@ -105,11 +88,12 @@ WL_DEVICE void shade_visible(const Frame& frame, const DepthKey* keys, uvec3 pix
     }
     wanted_samples ^= coverage;
     if (key == 0) continue;
-    Interpolator<typename VertexShader::Varyings> interpolator;
-    interpolator.prepare(frame, vertex_shader, pixel.z, static_cast<u32>(id_of(key)), ivec2(pixel));
+    PrimitiveShading<VertexShader, FragmentShader> shading;
+    shading.prepare(frame, vertex_shader, fragment_shader, static_cast<u32>(id_of(key)), pixel);
+    shading.front = shading.interpolator.front();
     const ivec2 offset = per_sample ? frame.sampling.offset(sample) : ivec2(0);
     u32 unused = coverage;
-    use(shade(fragment_shader, interpolator, frame, pixel, offset, key, interpolator.front(), unused), coverage);
+    use(shading.shade(fragment_shader, frame, pixel, offset, key, unused), coverage);
   }
 }
 

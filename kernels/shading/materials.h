@@ -130,37 +130,27 @@ struct CutoutShader {
   }
 };
 
-// How a fragment's alpha is used, by the material and the flat shader alike.
-struct Opacity {
-  float factor = 1;
-  bool to_coverage = false;
-
-  template <class Varyings>
-  WL_DEVICE vec4 premultiply(vec3 color, float alpha, raster::Fragment<Varyings>& fragment) const {
-    alpha *= factor;
-    if (!to_coverage) return {color * alpha, alpha};
-    fragment.alpha_to_coverage(alpha);
-    return {color, 1};
-  }
-};
+// What alpha does: what the material says; always scale the colour; or nothing, where coverage is settled already.
+enum class AlphaUse : u8 { by_material, never_mask, ignored };
 
 struct MaterialShader {
   using Fragment = raster::Fragment<SurfaceVertexShader::Varyings>;
   SceneTables scene;
   bool lit = true;
-  Opacity opacity;
+  AlphaUse alpha_use = AlphaUse::by_material;
+  float alpha_factor = 1;
 
   WL_DEVICE vec4 operator()(Fragment& fragment) const {
     const Material& material = scene.material(fragment.draw);
     const vec4 base = material.base_color * fragment.in.color * scene.sample(material.base_color_map, fragment);
-    float alpha = material.alpha_mode == AlphaMode::opaque ? 1 : base.a;
-    if (material.alpha_mode == AlphaMode::mask && !opacity.to_coverage) {
+    float alpha = material.alpha_mode == AlphaMode::opaque || alpha_use == AlphaUse::ignored ? 1 : base.a;
+    if (material.alpha_mode == AlphaMode::mask && alpha_use == AlphaUse::by_material) {
       apply_alpha_mask(material, alpha, false, fragment);
       alpha = 1;
     }
     const vec3 normal = outward_normal(scene, fragment);
     const bool shaded = lit && !material.unlit && normal != vec3(0);
-    return opacity.premultiply(shaded ? light(material, vec3(base), normal, fragment) : vec3(base), alpha, fragment);
+    return vec4(shaded ? light(material, vec3(base), normal, fragment) : vec3(base), 1) * (alpha * alpha_factor);
   }
 
   WL_DEVICE vec3 light(const Material& material, vec3 base_color, vec3 normal, const Fragment& fragment) const {
@@ -182,12 +172,29 @@ struct MaterialShader {
 
 // A given colour for each primitive.
 struct FlatShader {
+  using Flat = Aligned4;
   const Aligned4* colors;  // not premultiplied
-  Opacity opacity;
+  float alpha;
 
-  WL_DEVICE vec4 operator()(raster::Fragment<raster::NoVaryings>& fragment) const {
-    const Aligned4 color = colors[fragment.id];
-    return opacity.premultiply(vec3(color.value), color.value.a, fragment);
+  WL_DEVICE Flat flat(u32 id, const raster::Draw& /*draw*/) const {
+    const vec4 color = Aligned4(colors[id]).value;
+    return {vec4(vec3(color), 1) * (color.a * alpha)};
+  }
+
+  WL_DEVICE vec4 operator()(raster::Fragment<raster::NoVaryings>& /*fragment*/, Flat color) const { return color.value; }
+};
+
+// Turns the alpha of another shader's premultiplied colour into coverage, if `enabled`.
+template <class Shader>
+struct WithAlphaToCoverage : Shader {
+  bool enabled;
+
+  template <class Varyings, class... Flat>
+  WL_DEVICE vec4 operator()(raster::Fragment<Varyings>& fragment, const Flat&... flat) const {
+    const vec4 color = Shader::operator()(fragment, flat...);
+    if (!enabled) return color;
+    fragment.alpha_to_coverage(color.a);
+    return color.a > 0 ? color / color.a : color;
   }
 };
 

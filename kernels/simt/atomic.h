@@ -31,6 +31,15 @@ WL_DEVICE void atomic_or(u32* target, u32 bits) {
 #endif
 }
 
+// Sets it to 1. Many threads may do so at once.
+WL_DEVICE void raise_flag(u32* flag) {
+#ifdef __CUDA_ARCH__
+  if (*flag == 0) *flag = 1;
+#else
+  __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+#endif
+}
+
 // For device memory only.
 WL_DEVICE void atomic_max(i64* target, i64 value) {
 #ifdef __CUDA_ARCH__

@@ -48,8 +48,11 @@ struct Warp {
 #ifdef __CUDA_ARCH__
     WL_UNROLL
     for (u32 step = 1; step < warp_size; step *= 2) {
-      const u32 below = __shfl_up_sync(~0U, value, step);
-      if (lane >= step) value += below;
+      asm volatile("{ .reg .u32 below; .reg .pred exists;"
+          "  shfl.sync.up.b32 below|exists, %0, %1, 0, -1;"
+          "  @exists add.u32 %0, %0, below; }"
+          : "+r"(value)
+          : "r"(step));
     }
     return value;
 #else
@@ -70,16 +73,18 @@ struct Warp {
 
   WL_DEVICE u32 min(u32 value) const { return ~max(~value); }
 
-  WL_DEVICE u32 bit_and(u32 value) const {
+  WL_DEVICE u32 bit_or(u32 value) const {
 #ifndef __CUDA_ARCH__
-    return cpu::meet(cpu::Meeting::bit_and, value);
+    return cpu::meet(cpu::Meeting::bit_or, value);
 #elif __CUDA_ARCH__ >= 800
-    return __reduce_and_sync(~0U, value);
+    return __reduce_or_sync(~0U, value);
 #else
-    for (int step = 16; step > 0; step /= 2) value &= __shfl_xor_sync(~0U, value, step);
+    for (int step = 16; step > 0; step /= 2) value |= __shfl_xor_sync(~0U, value, step);
     return value;
 #endif
   }
+
+  WL_DEVICE u32 bit_and(u32 value) const { return ~bit_or(~value); }
 
   // The lanes' words are the rows of a bit matrix: bit j of lane i becomes bit i of lane j.
   WL_DEVICE u32 transpose(u32 row) const {
@@ -92,7 +97,7 @@ struct Warp {
       const bool upper = (lane & step) != 0;
       const u32 kept = upper ? ~low_half : low_half;
       const u32 other = __shfl_xor_sync(~0U, row, static_cast<int>(step));
-      row = (row & kept) | (__funnelshift_l(other, other, upper ? 32 - step : step) & ~kept);
+      row = select_bits(kept, row, __funnelshift_l(other, other, upper ? 32 - step : step));
     }
     return row;
 #else
@@ -144,7 +149,19 @@ struct Block {
 WL_DEVICE void await_previous_launch() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#ifndef T_LATE
   asm volatile("griddepcontrol.launch_dependents;");
+#endif
+#endif
+}
+
+// Guards work whose result is thrown away unless `needed`. The GPU does it anyway, which is cheaper than a branch;
+// the CPU skips it, as it may overflow.
+WL_DEVICE bool speculate([[maybe_unused]] bool needed) {
+#ifdef __CUDA_ARCH__
+  return true;
+#else
+  return needed;
 #endif
 }
 

@@ -17,6 +17,13 @@ cudaFuncAttributes prepare_kernel(const Entry& entry) {
   check(cudaFuncSetAttribute(entry.cuda_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              static_cast<int>(entry.shared_bytes)),
         "reserving shared memory");
+  // Kernels that divide a multiprocessor's memory differently cannot share it. One that starts early would then be
+  // packed onto the first few to fall idle.
+  if (entry.shared_bytes != 0) {
+    const int shared_percent = getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : 80;  // TUNE
+    check(cudaFuncSetAttribute(entry.cuda_kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent),
+          "dividing the cache");
+  }
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, entry.cuda_kernel), "loading a kernel");
   return attributes;
@@ -101,7 +108,7 @@ class CudaGraph final : public Executable {
       check(cudaGraphAddChildGraphNode(&node, graph_.get(), nullptr, 0, capture(launch).get()), launch.name);
     } else {
       // Only code compiled for Hopper or later holds the wait of `await_previous_launch`.
-      const bool awaits = prepare_kernel(*launch.entry).ptxVersion >= 90;
+      const bool awaits = prepare_kernel(*launch.entry).ptxVersion >= 90 && !getenv("T_NOPDL");  // TUNE
       if (awaits && launch.after.size() == 1 && launches_[launch.after[0]].entry->cuda_call == nullptr) {
         edge.from_port = cudaGraphKernelNodePortProgrammatic;
         edge.type = cudaGraphDependencyTypeProgrammatic;

@@ -72,7 +72,7 @@ void combine(Meeting meeting, std::span<Fiber* const> warp) {
       break;
     case Meeting::inclusive_sum: std::inclusive_scan(in.begin(), in.end(), out.begin()); break;
     case Meeting::max: out.fill(std::ranges::max(in)); break;
-    case Meeting::bit_and: out.fill(std::reduce(in.begin(), in.end(), ~0U, std::bit_and{})); break;
+    case Meeting::bit_or: out.fill(std::reduce(in.begin(), in.end(), 0U, std::bit_or{})); break;
     default: break;
   }
   for (u32 lane = 0; lane < lanes; ++lane) warp[lane]->value = out[lane];

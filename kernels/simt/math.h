@@ -74,12 +74,23 @@ WL_DEVICE u32 byte_of(u32 word, u32 index) {
 #endif
 }
 
-// Shifts `bits` up by one, and puts the sign of `value` at the bottom.
-WL_DEVICE u32 shift_in_sign(u32 bits, i32 value) {
+// The bits of `set` where `mask` has ones, and of `clear` elsewhere. The compiler would take three instructions.
+WL_DEVICE u32 select_bits(u32 mask, u32 set, u32 clear) {
 #ifdef __CUDA_ARCH__
-  return __funnelshift_l(value, bits, 1);
+  u32 bits;
+  asm("lop3.b32 %0, %1, %2, %3, 0xCA;" : "=r"(bits) : "r"(mask), "r"(set), "r"(clear));
+  return bits;
 #else
-  return bits << 1 | static_cast<u32>(value) >> 31;
+  return (mask & set) | (~mask & clear);
+#endif
+}
+
+// Bits 8 to 23 of `low`, below those of `high`.
+WL_DEVICE u32 middle_bytes(u32 low, u32 high) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(low, high, 0x6521);
+#else
+  return (low >> 8 & 0xFFFF) | high >> 8 << 16;
 #endif
 }
 
@@ -184,6 +195,15 @@ WL_DEVICE u32 estimate_share(float fraction, u32 whole) {
   return __float_as_uint(fraction * __uint_as_float(whole));
 #else
   return static_cast<u32>(round_to_int(fraction * static_cast<float>(whole)));
+#endif
+}
+
+// The least integer at or above `fraction * whole`.
+WL_DEVICE u32 share_rounded_up(float fraction, u32 whole) {
+#ifdef __CUDA_ARCH__
+  return __float_as_uint(__fmul_ru(fraction, __uint_as_float(whole)));
+#else
+  return static_cast<u32>(std::ceil(double{fraction} * whole));
 #endif
 }
 

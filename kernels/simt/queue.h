@@ -41,13 +41,19 @@ struct Queue {
   }
 
   // Shares the filled slots among the warps of a later launch, which number a multiple of `queue_shards`.
-  template <class Visit>
-  WL_DEVICE void for_each_by_warp(const Block& block, Visit visit) const {
+  // Each item is loaded while the one before it is worked on.
+  template <class Item, class Visit>
+  WL_DEVICE void for_each_by_warp(const Block& block, const Item* items, Visit visit) const {
     const u32 shard = block.warp_in_launch() % queue_shards;
     const u32 size = capacity / queue_shards;
     const u32 filled = least(counters->shards[shard].count, size);
-    for (u32 i = block.warp_in_launch() / queue_shards; i < filled; i += block.warps_in_launch() / queue_shards) {
-      visit(shard * size + i);
+    u32 i = block.warp_in_launch() / queue_shards;
+    if (i >= filled) return;
+    for (Item next = items[shard * size + i]; i < filled;) {
+      const Item item = next;
+      i += block.warps_in_launch() / queue_shards;
+      if (i < filled) next = items[shard * size + i];
+      visit(item);
     }
   }
 };

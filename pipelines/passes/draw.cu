@@ -113,20 +113,22 @@ class Draw final : public RasterPass {
       rasterizer_.draw(stream, frame, Program{vertex, fragment, blend, colors, state, per_sample_});
     };
 
-    const shading::Opacity opacity{alpha_, alpha_to_coverage_};
     if (!flat_colors_) {
       const shading::SceneTables scene = list_.tables(stream);
-      run(shading::SurfaceVertexShader{scene}, shading::MaterialShader{scene, lit_, opacity},
+      const auto use = alpha_to_coverage_ ? shading::AlphaUse::never_mask : shading::AlphaUse::by_material;
+      run(shading::SurfaceVertexShader{scene},
+          shading::WithAlphaToCoverage<shading::MaterialShader>{{scene, lit_, use, alpha_}, alpha_to_coverage_},
           shading::BlendByMode{blend_});
       return drawn;
     }
     const simt::Buffer<Aligned4> given = flat_colors(stream);
-    const shading::FlatShader shader{given.data(), opacity};
-    // With so light a shader, choosing the blend at run time would show.
-    if (blend_ == BlendMode::over) {
+    const shading::FlatShader shader{given.data(), alpha_};
+    // With so light a shader, choices at run time would show.
+    if (blend_ == BlendMode::over && !alpha_to_coverage_) {
       run(raster::PlainVertexShader{}, shader, shading::BlendOver{});
     } else {
-      run(raster::PlainVertexShader{}, shader, shading::BlendByMode{blend_});
+      run(raster::PlainVertexShader{}, shading::WithAlphaToCoverage<shading::FlatShader>{shader, alpha_to_coverage_},
+          shading::BlendByMode{blend_});
     }
     return drawn;
   }

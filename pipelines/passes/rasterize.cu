@@ -97,8 +97,7 @@ class Rasterize final : public RasterPass {
   void resolve_color(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
                      const shading::SceneTables& scene) {
     const Array& color = color_.set(Array::allocate(stream, Element::f32, Meaning::color, frame.size, 4));
-    // Coverage is settled already. Giving alpha to it leaves whatever is visible opaque.
-    const shading::MaterialShader shader{scene, lit_, {.to_coverage = true}};
+    const shading::MaterialShader shader{scene, lit_, shading::AlphaUse::ignored};
     stream.for_each_pixel(
         "resolve.color", frame.size,
         shading::ResolveColor{frame, keys, shader, per_sample_, premultiplied_background(), color.data<Aligned4>()});

@@ -155,6 +155,7 @@ struct DrawList::Builder {
     add_lights(world_from_view);
 
     const auto first_draw = static_cast<u32>(list.draws_.size());
+    const u32 first_cluster = list.frame_.cluster_count;
     size_t ids = 0;
     for (const Instance* instance : instances) {
       const size_t first_id = std::exchange(ids, ids + instance->geometry->primitive_count());
@@ -170,6 +171,8 @@ struct DrawList::Builder {
            previous.projection(size) * (previous_view * world_from_object(*instance, previous_nodes)),
            instance->material, instance->object});
     }
+    const u32 clusters = list.frame_.cluster_count - first_cluster;
+    list.frame_.clusters_per_view = list.views_.empty() || clusters == list.frame_.clusters_per_view ? clusters : 0;
     list.id_count_ = std::max(list.id_count_, static_cast<u32>(ids));
     raster::View& made = list.views_.emplace_back(make_view(size, projection, options));
     made.first_draw = first_draw;

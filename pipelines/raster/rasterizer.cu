@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/raster/bin.h"
 #include "kernels/raster/bin_order.h"
 #include "pipelines/raster/rasterizer.h"
@@ -13,15 +15,15 @@ int tune(const char* name, int fallback) { const char* v = getenv(name); return 
 struct Policy {
   // Above this many pixels for each primitive, clearing the keys costs more than drawing directly saves.
   u64 direct_pixels_per_primitive = tune("T_PPP", 64);
-  i32 direct_size = tune("T_DIRECT", 16);
+  // The largest triangle to draw directly, in pixels. It is larger while that spares the frame all later stages.
+  i32 direct_size = tune("T_DIRECT", 12), direct_size_alone = tune("T_ALONE", 30);
   // Clusters are split until setup has this share of the warps that the device holds, in percent.
-  u32 setup_occupancy = tune("T_OCC", 40);
+  u32 setup_occupancy = tune("T_OCC", 100);
   u32 max_part_bits = tune("T_PARTS", 2);
-  u32 busy_entries = tune("T_BUSY", 128);
-  u32 clear_blocks_divisor = tune("T_CLEAR", 4);
-  // Fine raster's blocks, as multiples of those that run at once.
-  u32 fine_waves = tune("T_WAVES", 16), resumed_fine_waves = tune("T_RWAVES", 2);
-  u32 bin_divisor = tune("T_BINDIV", 1);
+  u32 busy_entries = tune("T_BUSY", 512);
+  u32 background_share = tune("T_CLEAR", 4);
+  u32 fine_waves = tune("T_WAVES", 16);
+  u32 first_views_share = tune("T_VIEWS", 5);
 };
 #define policy Policy{}
 
@@ -39,16 +41,20 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, bool resumes) {
+void count_and_place(simt::Stream& stream, const Frame& frame, const Queues& queues) {
   stream.launch_resident("raster.bin.count", blocks_for_warps<CountBinEntries>(queues.parcel_capacity),
                          CountBinEntries{frame, queues});
   stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
-                PlaceBinLists{frame, queues, !resumes, policy.busy_entries});
-  stream.launch_resident("raster.bin.fill", blocks_for_warps<FillBinLists>(queues.parcel_capacity),
-                         FillBinLists{frame, queues});
+                PlaceBinLists{frame, queues, policy.busy_entries});
+}
+
+void fill_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch) {
+  const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
-    stream.launch("raster.bin.order", least(queues.bin_count, queues.entry_capacity / simt::warp_size),
-                  OrderBinLists{queues, batch.units});
+    stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
+    stream.launch("raster.bin.order", queues.most_listed_bins(), OrderBinLists{queues, batch.units});
+  } else {
+    stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
   }
   stream.launch_resident("raster.coarse", blocks_for_warps<Coarse>(queues.entry_capacity / simt::warp_size),
                          Coarse{frame, queues});
@@ -57,43 +63,78 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
 }  // namespace
 
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
-  const bool allowed = order == Order::any && frame.sampling.reach() == 0;
+  const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
   if (!allowed || frame.pixel_count() > primitives * policy.direct_pixels_per_primitive) return {};
-  return {keys, policy.direct_size};
+  return {keys, policy.direct_size, tune("T_MODE", 0)};
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
   launch_setup(stream, job, batch, queues, PlainVertexShader{});
 }
 
-u32 Rasterizer::fine_blocks(u64 all, u32 resident, bool resumes) {
-  return static_cast<u32>(least<u64>(all, u64{resident} * (resumes ? policy.resumed_fine_waves : policy.fine_waves)));
+u32 Rasterizer::fine_blocks(u64 all, u32 resident) { return static_cast<u32>(least<u64>(all, u64{resident} * policy.fine_waves)); }
+
+// Few enough that other kernels find room beside them.
+u32 Rasterizer::background_blocks(simt::Device& device, u64 all) {
+  return static_cast<u32>(least<u64>(all, device.resident_blocks(simt::entry_of<Clear>()) / policy.background_share));
 }
 
-void Rasterizer::run_batches(simt::Stream& stream, const Job& job, const LaunchSetup& setup, const LaunchFine& fine) {
+void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues,
+                                  const Launchers& launch) {
   const Frame& frame = job.frame;
+  const auto clear = [&](const Clear& kernel) {
+    const u64 threads = greatest<u64>(kernel.bin_count, divide_up<u64>(kernel.key_count, 2));
+    stream.launch("raster.clear", background_blocks(stream.device(), divide_up<u64>(threads, Clear::threads)), kernel);
+  };
+  const size_t keys = job.direct.keys != nullptr && batch.first_unit == 0 ? frame.pixel_count() : 0;
+  // With many views, the first few are drawn while the rest are cleared. Their number is even, to keep keys aligned.
+  const u32 first_views = frame.size.z / policy.first_views_share / 2 * 2;
+  const u32 first_units = first_views * frame.clusters_per_view << batch.part_bits;
+  if (keys == 0 || first_units == 0 || first_units >= batch.units) {
+    clear({queues.counters, queues.bin_cursors, queues.bin_count, job.direct.keys, keys});
+    launch.setup(job, batch, queues);
+    return;
+  }
+  const size_t first_keys = frame.index_of(uvec3(0, 0, first_views));
+  clear({queues.counters, queues.bin_cursors, queues.bin_count, job.direct.keys, first_keys});
+  const simt::Frontier first_cleared = stream.frontier();
+  clear({nullptr, nullptr, 0, job.direct.keys + first_keys, keys - first_keys});
+  const simt::Frontier all_cleared = std::exchange(stream.frontier(), first_cleared);
+  launch.setup(job, {0, first_units, batch.part_bits, 0}, queues);
+  const simt::Frontier first_drawn = std::exchange(stream.frontier(), all_cleared);
+  launch.setup(job, {0, batch.units, batch.part_bits, first_units}, queues);
+  simt::merge_into(stream.frontier(), first_drawn);
+}
+
+void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
+  const Frame& frame = job.frame;
+  const bool direct = job.direct.keys != nullptr;
   const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count);
   const u32 units = frame.cluster_count << part_bits;
-  plan_.fit(units, frame.bin_count(), job.order == Order::input, stream.scratch_budget());
+  // On a GPU even an empty launch takes time. So while all is drawn directly, the queues have no room and the later
+  // stages are left out; the first triangle that needs them overflows a queue like any other.
+  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(), stream.scratch_budget());
+  if (!plan_.has_queues()) job.direct.size = policy.direct_size_alone;
   const u32 batches = greatest(divide_up(units, plan_.batch_units()), 1U);
   const auto counters = stream.allocate<Counters>(batches);
   auto [memory, queues] = plan_.allocate(stream);
 
   for (u32 index = 0; index < batches; ++index) {
     const u32 first = index * plan_.batch_units();
-    const Batch batch{first, least(plan_.batch_units(), units - first), part_bits};
-    const bool direct = job.direct.keys != nullptr;
+    const Batch batch{first, least(plan_.batch_units(), units - first), part_bits, 0};
     queues.counters = counters.data() + index;
+    clear_and_set_up(stream, job, batch, queues, launch);
+    if (!plan_.has_queues() || tune("T_SKIP", 0)) continue;
 
-    // Few blocks, so that setup finds room to start beside them.
-    const Clear clear{queues.counters, queues.bin_cursors, queues.bin_count, job.direct.keys,
-                      direct && index == 0 ? frame.pixel_count() : 0};
-    const u64 clear_blocks = divide_up<u64>(greatest<u64>(clear.bin_count, clear.key_count / 2), Clear::threads);
-    const u32 room = stream.device().resident_blocks(simt::entry_of<Clear>()) / policy.clear_blocks_divisor;
-    stream.launch("raster.clear", static_cast<u32>(least<u64>(clear_blocks, room)), clear);
-    setup(batch, queues);
-    launch_bin_and_coarse(stream, frame, queues, batch, direct || index > 0);
-    fine(queues, direct || index > 0);
+    const bool resumes = direct || index > 0;
+    count_and_place(stream, frame, queues);
+    const simt::Frontier placed = stream.frontier();
+    fill_and_coarse(stream, frame, queues, batch);
+    launch.fine(queues, resumes);
+    if (resumes) continue;
+    const simt::Frontier drawn = std::exchange(stream.frontier(), placed);
+    launch.empty_bins(queues);
+    simt::merge_into(stream.frontier(), drawn);
   }
   stream.check(counters, [this](const std::vector<Counters>& seen) { return plan_.accept(seen); });
 }
@@ -103,16 +144,14 @@ void Rasterizer::measure(simt::Stream& stream, const Frame& frame, i32* fragment
   const Job job{frame, Order::any};
   stream.for_each("statistics.clear", static_cast<size_t>(Statistic::count), ZeroTotals{{totals}});
   stream.launch("statistics.census", frame.cluster_count, Census{frame, {totals}});
-  run_batches(
-      stream, job, [&](Batch batch, const Queues& queues) { launch_plain_setup(stream, job, batch, queues); },
-      [&](const Queues& queues, bool resumes) {
-        if (frame.sampling.reach() != 0) {
-          launch_fine(stream, job, queues, resumes, LoadTarget<true>{fragments, tile_entries});
-        } else {
-          launch_fine(stream, job, queues, resumes, LoadTarget<false>{fragments, tile_entries});
-        }
-        stream.for_each("statistics.bins", queues.bin_count, CountBinLists{queues, {totals}});
-      });
+  Launchers launch = frame.sampling.reach() != 0
+                         ? launchers(stream, frame, PlainVertexShader{}, LoadTarget<true>{fragments, tile_entries})
+                         : launchers(stream, frame, PlainVertexShader{}, LoadTarget<false>{fragments, tile_entries});
+  launch.fine = [&, fine = launch.fine](const Queues& queues, bool resumes) {
+    fine(queues, resumes);
+    stream.for_each("statistics.bins", queues.bin_count, CountBinLists{queues, {totals}});
+  };
+  run_batches(stream, job, launch);
   stream.for_each("statistics.sum", size_t{frame.size.y} * frame.size.z,
                   SumLoads{frame.size, fragments, tile_entries, {totals}});
 }

@@ -62,21 +62,28 @@ class Rasterizer {
     Order order;
     raster::DirectTarget direct{};
   };
-  using LaunchSetup = std::function<void(raster::Batch, const raster::Queues&)>;
-  using LaunchFine = std::function<void(const raster::Queues&, bool resumes)>;
+  // The stages that depend on shaders.
+  struct Launchers {
+    std::function<void(const Job&, raster::Batch, const raster::Queues&)> setup;
+    std::function<void(const raster::Queues&)> empty_bins;
+    std::function<void(const raster::Queues&, bool resumes)> fine;
+  };
 
   static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
                                             raster::DepthKey* keys);
   static void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch,
                                  const raster::Queues& queues);
-  static u32 fine_blocks(u64 all, u32 resident, bool resumes);
-  void run_batches(simt::Stream& stream, const Job& job, const LaunchSetup& setup, const LaunchFine& fine);
+  static u32 fine_blocks(u64 all, u32 resident);
+  static u32 background_blocks(simt::Device& device, u64 all);
+  static void clear_and_set_up(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
+                               const Launchers& launch);
+  void run_batches(simt::Stream& stream, Job job, const Launchers& launch);
 
   template <class VertexShader>
   static void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                            const VertexShader& shader) {
     const auto launch = [&]<class Kernel>(const Kernel& kernel) {
-      stream.launch("raster.setup", divide_up(batch.units, Kernel::threads / simt::warp_size), kernel);
+      stream.launch("raster.setup", divide_up(batch.units - batch.skipped, Kernel::threads / simt::warp_size), kernel);
     };
     if (job.direct.keys != nullptr) {
       launch(raster::Setup<VertexShader, true>{job.frame, batch, queues, job.direct, shader});
@@ -85,27 +92,31 @@ class Rasterizer {
     }
   }
 
-  template <class Target>
-  static void launch_fine(simt::Stream& stream, const Job& job, const raster::Queues& queues, bool resumes,
-                          const Target& target) {
-    using Kernel = raster::Fine<Target>;
-    const u64 all = u64{queues.bin_count} * Kernel::warps_per_bin * simt::warp_size / Kernel::threads;
-    const u32 resident = stream.device().resident_blocks(simt::entry_of<Kernel>());
-    stream.launch("raster.fine", fine_blocks(all, resident, resumes), Kernel{job.frame, queues, target, resumes});
+  template <class VertexShader, class Target>
+  static Launchers launchers(simt::Stream& stream, const raster::Frame& frame, VertexShader shader, Target target) {
+    const auto setup = [=, &stream](const Job& job, raster::Batch batch, const raster::Queues& queues) {
+      if constexpr (raster::KeepsPositions<VertexShader>) {
+        launch_plain_setup(stream, job, batch, queues);
+      } else {
+        launch_setup(stream, job, batch, queues, shader);
+      }
+    };
+    const auto empty_bins = [=, &stream](const raster::Queues& queues) {
+      stream.launch("raster.fine.empty", background_blocks(stream.device(), queues.bin_count),
+                    raster::FillEmptyBins<Target>{frame, queues, target});
+    };
+    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes) {
+      using Kernel = raster::Fine<Target>;
+      const u64 all = u64{queues.most_listed_bins()} * Kernel::warps_per_bin * simt::warp_size / Kernel::threads;
+      stream.launch("raster.fine", fine_blocks(all, stream.device().resident_blocks(simt::entry_of<Kernel>())),
+                    Kernel{frame, queues, target, resumes});
+    };
+    return {setup, empty_bins, fine};
   }
 
   template <class VertexShader, class Target>
   void run(simt::Stream& stream, const Job& job, const VertexShader& shader, const Target& target) {
-    run_batches(
-        stream, job,
-        [&](raster::Batch batch, const raster::Queues& queues) {
-          if constexpr (raster::KeepsPositions<VertexShader>) {
-            launch_plain_setup(stream, job, batch, queues);
-          } else {
-            launch_setup(stream, job, batch, queues, shader);
-          }
-        },
-        [&](const raster::Queues& queues, bool resumes) { launch_fine(stream, job, queues, resumes, target); });
+    run_batches(stream, job, launchers(stream, job.frame, shader, target));
   }
 
   ScratchPlan plan_;

@@ -8,15 +8,19 @@ u64 rounded_up(u64 count) { return divide_up<u64>(count, 256) * 256; }
 
 }  // namespace
 
-void ScratchPlan::fit(u32 units, u32 bins, bool ordered, size_t budget) {
+void ScratchPlan::fit(u32 units, u32 bins, bool ordered, bool optional, size_t budget) {
   if (units != units_ || ordered != ordered_) {
     batch_units_ = clamped(units, 1U, ordered ? raster::max_ordered_units : raster::max_units);
   }
   units_ = units;
   bins_ = bins;
   ordered_ = ordered;
+  if (!optional || has_queues()) {
+    capacities_ = {greatest<u64>(capacities_.records, 256), greatest<u64>(capacities_.parcels, 256),
+                   greatest<u64>(capacities_.entries, 1024)};
+  }
   // The lists of bins stay the same however fine the cut, so they are left out of the budget.
-  const size_t fixed = ScratchPlan{}.bytes() + size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32));
+  const size_t fixed = size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32));
   while (bytes() > budget + fixed && batch_units_ > 1) {
     batch_units_ = divide_up(batch_units_, 2U);
     for (u64* capacity : {&capacities_.records, &capacities_.parcels, &capacities_.entries}) {
@@ -32,7 +36,7 @@ size_t ScratchPlan::lay_out(raster::Queues& queues, std::byte* memory) const {
     used += rounded_up(count * sizeof(T));
   };
   place(queues.records.corners, capacities_.records);
-  place(queues.records.last_y, capacities_.records);
+  place(queues.records.summaries, capacities_.records);
   place(queues.records.depths, capacities_.records);
   place(queues.parcels, capacities_.parcels);
   place(queues.bin_cursors, bins_);
@@ -63,7 +67,7 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
 }
 
 bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
-  Capacities demand{0, 0, 0};
+  Capacities demand;
   for (const raster::Counters& batch : batches) {
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};

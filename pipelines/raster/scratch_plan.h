@@ -8,9 +8,10 @@ namespace warpline {
 
 class ScratchPlan {
  public:
-  // Cuts the frame finer until the queues fit.
-  void fit(u32 units, u32 bins, bool ordered, size_t budget);
+  // Cuts the frame finer until the queues fit. If they are `optional`, there are none until a frame has needed them.
+  void fit(u32 units, u32 bins, bool ordered, bool optional, size_t budget);
 
+  bool has_queues() const { return capacities_.records != 0; }
   u32 batch_units() const { return batch_units_; }
   size_t bytes() const;
 
@@ -25,7 +26,7 @@ class ScratchPlan {
 
  private:
   struct Capacities {
-    u64 records = 1024, parcels = 256, entries = 4096;
+    u64 records = 0, parcels = 0, entries = 0;
   };
 
   size_t lay_out(raster::Queues& queues, std::byte* memory) const;
