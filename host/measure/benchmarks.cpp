@@ -30,9 +30,9 @@ void BenchmarkSuite::load(const std::string& name, const Make& make) {
     loaded_.scheduler = make();
     loaded_.scheduler->render();
     loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    // A GPU needs some work to reach its clocks.
+    // A GPU needs some work to reach its clocks, and launches are sized by the frame before.
     const int warm_up_frames = loaded_.scheduler->stream().device().is_gpu() ? 50 : 0;
-    for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->stream().time_frame(cache_);
+    for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->render();
   } catch (const std::exception& error) {
     loaded_.error = error.what();
     failed_ = true;

@@ -40,7 +40,7 @@ struct ParcelOverlap {
 
   // Moves the lane's bin's cursor past its entries, and gives where they start.
   WL_DEVICE u32 advance_cursor(u32 entries) const {
-    return entries != 0 ? simt::atomic_add(&queues.bin_cursors[frame.index_of(bin(warp.lane))], entries) : 0;
+    return entries != 0 ? simt::atomic_add(&queues.cursor(frame.index_of(bin(warp.lane))), entries) : 0;
   }
 };
 
@@ -75,10 +75,10 @@ struct PlaceBinLists {
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const simt::Warp warp = block.warp();
     const u32 bin = block.index * threads + block.thread;
-    const u32 count = bin < queues.bin_count ? queues.bin_cursors[bin] : 0;
+    const u32 count = bin < queues.bin_count ? queues.cursor(bin) : 0;
     const bool busy = count >= busy_entries;
     const bool listed = count != 0;
-    if (!listed && bin < queues.bin_count) queues.bin_cursors[bin] = Queues::empty_bin;
+    if (!listed && bin < queues.bin_count) queues.cursor(bin) = Queues::empty_bin;
     const u32 busy_lanes = warp.ballot(busy), other_lanes = warp.ballot(listed && !busy);
     if ((busy_lanes | other_lanes) == 0) return;
 
@@ -95,7 +95,7 @@ struct PlaceBinLists {
     first_other = warp.shuffle(first_other, 31) + popcount(other_lanes & warp.lanes_below());
     if (!listed) return;
 
-    queues.bin_cursors[bin] = first_entry;
+    queues.cursor(bin) = first_entry;
     queues.bin_lists[busy ? first_busy : queues.bin_count - 1 - first_other] = {first_entry, count, frame.bin_at(bin)};
   }
 };

@@ -110,16 +110,16 @@ struct FillClusters {
   };
 
   WL_DEVICE void write_vertices(const VertexSet& set, u32 cluster, u32 first_vertex, u32 first_primitive) const {
-    Cluster header{vec3(3e38F), first_vertex, vec3(-3e38F), first_primitive};
+    vec3 low(3e38F), high(-3e38F);
     for (u32 i = 0; i < set.count; ++i) {
       const vec3 position = mesh.positions[set.members[i]];
       positions[first_vertex + i] = position;
       vertex_indices[first_vertex + i] = set.members[i];
       if (!is_finite(position.x + position.y + position.z)) continue;
-      header.low = glm::min(header.low, position);
-      header.high = glm::max(header.high, position);
+      low = glm::min(low, position);
+      high = glm::max(high, position);
     }
-    headers[cluster] = header;
+    headers[cluster] = {high / 2.0F + low / 2.0F, first_vertex, high / 2.0F - low / 2.0F, first_primitive};
   }
 };
 

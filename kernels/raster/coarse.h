@@ -23,7 +23,7 @@ struct Coarse {
       const BinPlace bin = queues.group_bins[group];
       const u32 record = queues.entries[entry];
       u32 tiles = 0;
-      if (entry < queues.bin_cursors[frame.index_of(bin)]) {
+      if (entry < queues.cursor(frame.index_of(bin))) {
         tiles = queues.records.overlapped<Tiles>(record, queues.records.summaries[record], frame, bin);
       }
       queues.words[entry] = warp.transpose(tiles);
@@ -34,14 +34,12 @@ struct Coarse {
 // Reads one tile's row of that matrix back as records, 32 at a time. The earliest goes to the highest lane.
 class TileReader {
  public:
-  static constexpr u32 none = ~0U;
-
   WL_DEVICE TileReader(const Queues& queues, const BinList& list, u32 tile)
       : queues_(queues), tile_(tile), next_entry_(list.first_entry), end_entry_(list.first_entry + list.count) {}
 
   struct Round {
     u32 count;
-    u32 record;  // `none` in a lane that has none
+    u32 record;  // 0 in a lane that has none
   };
 
   WL_DEVICE Round next(const simt::Warp& warp) {
@@ -65,7 +63,7 @@ class TileReader {
       filled += count;
       taken_ += count;
     }
-    return {filled, seat < filled ? queues_.entries[entry] : none};
+    return {filled, seat < filled ? queues_.entries[entry] : 0};
   }
 
  private:

@@ -32,6 +32,7 @@ struct RowJobs {
     vec2 offset;  // of the box's first centre, from the first corner
     u32 first_key;
   } places[simt::warp_size];
+  u32 spans[simt::warp_size];
 };
 
 // Gives each lane in turn one of the items that the lanes own in runs, and says whose it is.
@@ -81,18 +82,27 @@ struct DirectWriter {
   }
 
   static WL_DEVICE Edges edges_of(const Candidate& t) { return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false); }
-  static WL_DEVICE vec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
+  static WL_DEVICE ivec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
   WL_DEVICE u32 first_key_of(const Candidate& t) const { return t.box.low.y * width + t.box.low.x; }
 
   template <i32 Side>
   WL_DEVICE void draw_block(const Candidate& t, u32 id) const {
     const DepthPlane plane = t.plane();
-    const vec2 offset = offset_of(t);
-    const u32 first_key = first_key_of(t);
-    for (u32 bits = edges_of(t).block<Side>(t.box.high - t.box.low); bits != 0;) {
-      const u32 bit = take_highest_bit(bits), x = bit % Side, y = bit / Side;
-      const float depth = plane.at({fmaf(static_cast<float>(x), subpixels, offset.x), fmaf(static_cast<float>(y), subpixels, offset.y)});
-      simt::atomic_max(view_keys + (first_key + y * width + x), depth_key(depth, ~id));
+    const ivec2 offset = offset_of(t);
+    DepthKey* first_key = view_keys + first_key_of(t);
+    const auto write = [&](u32 bit) {
+      const ivec2 pixel(bit % Side, bit / Side);
+      simt::atomic_max(first_key + (pixel.y * width + pixel.x), depth_key(plane.at(offset + pixel * subpixels), ~id));
+    };
+    u32 bits = edges_of(t).block<Side>(t.box.high - t.box.low);
+    if constexpr (Side == 2) {
+      WL_UNROLL
+      for (u32 bit = 0; bit < 4; ++bit) {
+        if ((bits >> bit & 1) != 0) write(bit);
+      }
+    } else {
+      WL_NO_UNROLL
+      while (bits != 0) write(take_highest_bit(bits));
     }
   }
 
@@ -128,8 +138,8 @@ struct DirectWriter {
     }
   }
 
-  WL_DEVICE void draw_span(const simt::Warp& warp, const RowJobs& jobs, u32 owner, i32 y, u32 bits) const {
-    if (mode == 0) {
+  WL_DEVICE void draw_span(const simt::Warp& warp, RowJobs& jobs, u32 owner, i32 y, u32 bits) const {
+    if ((mode & 1) == 0) {
       if (bits == 0) return;
       const auto depth = jobs.depths[owner];
       const auto place = jobs.places[owner];
@@ -148,9 +158,11 @@ struct DirectWriter {
     RunDealer fragments(warp, popcount(bits));
     const u32 spans = warp.ballot(bits != 0);
     const u32 span = owner << 24 | (y & 255) << 16 | (highest_bit(bits | 1) + fragments.first);
-    const u32 packed = warp.shuffle(span, nth_bit(spans, warp.lane));
+    warp.sync();
+    if (bits != 0) jobs.spans[popcount(spans & warp.lanes_below())] = span;
+    warp.sync();
     for (u32 base = 0; base < fragments.total; base += simt::warp_size) {
-      const u32 own = warp.shuffle(packed, fragments.owner(base));
+      const u32 own = jobs.spans[fragments.owner(base)];
       if (base + warp.lane >= fragments.total) continue;
       const u32 x = (own & 0xFFFF) - (base + warp.lane), row = byte_of(own, 2);
       const auto depth = jobs.depths[own >> 24];

@@ -29,20 +29,18 @@ class UnitWriter {
     for (u32 first = 0; first < survivors; first += simt::warp_size) {
       const u32 place = least(first + warp_.lane, survivors - 1);
       const PackedPrimitive primitive = space_.survivors[place];
-      const u32 id = unit_.id_of(primitive);
+      const u32 id = space_.ids[primitive.place()];
       Candidate candidate;
       fetch_corners(space_, primitive, candidate);
       candidate.orient(filter_);
       const bool present = first + warp_.lane < survivors;
       if (present) store(candidate, id, place);
 
-      // Lanes in one bin would take turns at its counter, so those that agree with the first are counted at once.
+      // Lanes in one bin would take turns at its counter, so the first counts for all.
       const Box bins = cells_around<Bins>(candidate.box);
-      const u32 bin = bin_index(bins.low);
       const bool counts = all_of(present, is_compact(candidate));
-      const bool joins = all_of(counts, bin == warp_.shuffle(bin, 0));
-      const u32 joined = warp_.ballot(joins);
-      if (counts) count_entries(bins, joins ? ((joined & warp_.lanes_below()) == 0) * popcount(joined) : 1);
+      const u32 peers = warp_.peers(counts ? bin_index(bins.low) : ~0U);
+      if (counts) count_entries(bins, (peers & warp_.lanes_below()) == 0 ? popcount(peers) : 0);
     }
     post_parcels(survivors);
   }
@@ -64,7 +62,7 @@ class UnitWriter {
       for (u32 place = records + through; pieces != 0;) {
         Candidate candidate = polygon.piece(take_highest_bit(pieces));
         candidate.orient(filter_);
-        store(candidate, unit_.id_of(primitive), --place);
+        store(candidate, space_.ids[primitive.place()], --place);
         if (is_compact(candidate)) count_entries(cells_around<Bins>(candidate.box), 1);
       }
       records += warp_.shuffle(through, simt::warp_size - 1);
@@ -99,13 +97,13 @@ class UnitWriter {
 
   // A compact triangle's bins, at most 2x2, are known here, so bin raster need not count it.
   WL_DEVICE void count_entries(const Box& bins, u32 in_first) const {
-    u32* first = queues_.bin_cursors + bin_index(bins.low);
+    const u32 first = bin_index(bins.low), below = first + frame_.bin_columns();
     const bool wide = bins.high.x - bins.low.x > 1, tall = bins.high.y - bins.low.y > 1;
     if (!fits_) return;
-    if (in_first != 0) simt::atomic_add(first, in_first);
-    if (wide) simt::atomic_add(first + 1, 1);
-    if (tall) simt::atomic_add(first + frame_.bin_columns(), 1);
-    if (all_of(wide, tall)) simt::atomic_add(first + frame_.bin_columns() + 1, 1);
+    if (in_first != 0) simt::accumulate(&queues_.cursor(first), in_first);
+    if (wide) simt::accumulate(&queues_.cursor(first + 1), 1);
+    if (tall) simt::accumulate(&queues_.cursor(below), 1);
+    if (all_of(wide, tall)) simt::accumulate(&queues_.cursor(below + 1), 1);
   }
 
   WL_DEVICE void store(const Candidate& candidate, u32 id, u32 place) {

@@ -56,17 +56,41 @@ struct Fine {
   Queues queues;
   Target target;
   bool resumes;  // the target already holds part of the frame
+  // The first blocks give empty bins their initial value. That only waits for memory, so it overlaps the tiles' work.
+  u32 background_blocks;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    if (block.index < background_blocks) {
+      fill_empty_bins(block);
+      return;
+    }
     const simt::Warp warp = block.warp();
     const u32 work = queues.listed_bins() * warps_per_bin;
-    for (u32 turn = block.warp_in_launch(); turn < work; turn += block.warps_in_launch()) {
+    const u32 background_warps = background_blocks * (threads / simt::warp_size);
+    for (u32 turn = block.warp_in_launch() - background_warps; turn < work; turn += block.warps_in_launch() - background_warps) {
       const BinList list = queues.bin_list(turn / warps_per_bin);
       const u32 tile = turn % warps_per_bin / Shape::warps_per_tile;
       const ivec2 origin =
           list.place.origin() + Tiles::offset_of(tile) + ivec2(0, turn % Shape::warps_per_tile * strip_height);
       if (static_cast<u32>(origin.x) < frame.size.x && static_cast<u32>(origin.y) < frame.size.y) {
         draw_tile({warp, shared.of_warp[warp.index], list.place.view(), origin}, TileReader(queues, list, tile));
+      }
+    }
+  }
+
+  WL_DEVICE void fill_empty_bins(const simt::Block& block) const {
+    constexpr u32 rows_at_once = threads / Bins::width;
+    const simt::Warp warp = block.warp();
+    for (u32 base = block.index; base < queues.bin_count; base += background_blocks * simt::warp_size) {
+      const u32 probe = base + warp.lane * background_blocks;
+      for (u32 empty = warp.ballot(probe < queues.bin_count && queues.cursor(probe) == Queues::empty_bin); empty != 0;) {
+        const BinPlace bin = frame.bin_at(base + take_highest_bit(empty) * background_blocks);
+        const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
+        const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
+        size_t index = frame.index_of(first);
+        for (u32 y = first.y; y < end; y += rows_at_once, index += rows_at_once * frame.size.x) {
+          target.store(frame, index, target.load(frame, index, false));
+        }
       }
     }
   }
@@ -93,17 +117,18 @@ struct Fine {
     return all_of(pixel.x >= box.low.x, pixel.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
   }
 
-  WL_DEVICE Records::Packed fetch(u32 record) const {
-    return record != TileReader::none ? queues.records.load(record) : Records::Packed{};
-  }
-
   WL_DEVICE void draw_tile(const Tile& tile, TileReader reader) const {
+    const Box scissor = frame.views[tile.view].scissor;
     TileReader::Round round = reader.next(tile.warp);
     if (round.count == 0 && resumes) return;
-    Records::Packed packed = fetch(round.record);
-    const u32 stored = strips_in(tile, {{0, 0}, ivec2(frame.size)});
-    const u32 open = strips_in(tile, frame.views[tile.view].scissor);
-    const auto index_of = [&](u32 strip) { return frame.index_of(tile.pixel(0)) + strip * strip_height * frame.size.x; };
+    Records::Packed packed = queues.records.load(round.record);
+    u32 stored = ~0U, open = ~0U;
+    if (!all_of(scissor.contains(tile.origin), scissor.contains(tile.origin + ivec2(Tiles::width, Tiles::height) - 1))) {
+      stored = strips_in(tile, {{0, 0}, ivec2(frame.size)});
+      open = strips_in(tile, scissor);
+    }
+    const size_t first_index = frame.index_of(tile.pixel(0));
+    const auto index_of = [&](u32 strip) { return first_index + strip * strip_height * frame.size.x; };
     Pixel pixels[Shape::strips] = {};
     WL_UNROLL
     for (u32 strip = 0; strip < Shape::strips; ++strip) {
@@ -114,11 +139,11 @@ struct Fine {
       if constexpr (requires { target.count_entries(pixels[0], 0U); }) {
         for (Pixel& pixel : pixels) target.count_entries(pixel, round.count);
       }
-      const bool present = round.record != TileReader::none;
+      const bool present = simt::warp_size - 1 - tile.warp.lane < round.count;
       round = reader.next(tile.warp);
       Masks masks = {};
       const u32 showing = admit(tile, packed, present, pixels, masks);
-      packed = fetch(round.record);
+      packed = queues.records.load(round.record);
       if (showing != 0) merge(tile, masks, showing, open, pixels);
     }
     WL_UNROLL
@@ -172,12 +197,12 @@ struct Fine {
   WL_DEVICE u32 admit(const Tile& tile, const Records::Packed& packed, bool present, const Pixel (&pixels)[Shape::strips],
                       Masks& masks) const {
     const Triangle triangle = packed.triangle();
-    if (!tile.warp.any(!packed.summary.compact())) {
+    if (!tile.warp.any(all_of(present, !packed.summary.compact()))) {
       if (simt::speculate(present)) cover<i32, ShortCrossing>(tile, triangle.outline, masks);
-    } else if (!tile.warp.any(triangle.outline.extent() >= short_extent)) {
-      cover<i64, ShortCrossing>(tile, triangle.outline, masks);
+    } else if (!tile.warp.any(all_of(present, triangle.outline.extent() >= short_extent))) {
+      if (simt::speculate(present)) cover<i64, ShortCrossing>(tile, triangle.outline, masks);
     } else {
-      cover<i64, LongCrossing>(tile, triangle.outline, masks);
+      if (simt::speculate(present)) cover<i64, LongCrossing>(tile, triangle.outline, masks);
     }
     u32 some = 0, all = ~0U;
     for (const auto& strip : masks) {
@@ -243,30 +268,6 @@ struct Fine {
         hit.coverage |= (covering[sample] >> lane & 1) << sample;
       }
       return hit;
-    }
-  }
-};
-
-// Gives the pixels of bins without entries their initial value. It runs beside the later stages, which leave the
-// memory system idle.
-template <class Target>
-struct FillEmptyBins {
-  static constexpr u32 threads = 256;
-  using Shared = simt::NoShared;
-  Frame frame;
-  Queues queues;
-  Target target;
-
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    for (u32 bin = block.index; bin < queues.bin_count; bin += block.count) {
-      if (queues.bin_cursors[bin] != Queues::empty_bin) continue;
-      const BinPlace place = frame.bin_at(bin);
-      const uvec3 first(place.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), place.view());
-      const u32 end = first.x < frame.size.x ? least<u32>(place.origin().y + Bins::height, frame.size.y) : 0;
-      size_t index = frame.index_of(first);
-      for (u32 y = first.y; y < end; y += threads / Bins::width, index += threads / Bins::width * frame.size.x) {
-        target.store(frame, index, target.load(frame, index, false));
-      }
     }
   }
 };

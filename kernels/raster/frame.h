@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/raster/mesh.h"
+#include "kernels/simt/block.h"
 
 namespace warpline::raster {
 
@@ -53,12 +54,14 @@ enum class Cull : u8 { none, back, front };
 // One mesh in one view. Clip space has reversed depth: z/w runs from 1 at the near plane to 0 at the far plane.
 struct alignas(16) Draw {
   mat4 clip_from_object;
+  Aligned4 view_planes[6];  // in object space: nothing shows from where one of them is negative
   u32 first_cluster;  // counted through all draws
   u32 first_id;       // of its primitives, counted through its view
   u32 view;
   Cull cull;
   bool mirrored;  // its transform turns faces inside out
   bool cutout;    // its fragments may be discarded, so it hides nothing until they have been shaded
+  bool unclipped;  // it has only triangles, and none of its vertices needs clipping
   Clusters clusters;
   Mesh mesh;
   u32 index;  // among all draws, for tables that run beside them
@@ -138,22 +141,22 @@ struct Frame {
   WL_DEVICE size_t pixel_count() const { return size_t{size.x} * size.y * size.z; }
   WL_DEVICE size_t index_of(uvec3 pixel) const { return size_t{pixel.z * size.y + pixel.y} * size.x + pixel.x; }
 
-  WL_DEVICE const Draw& draw_of_cluster(u32 cluster) const {
+  // The lanes of a warp search together.
+  WL_DEVICE const Draw& draw_of_cluster(const simt::Warp& warp, u32 cluster) const {
     if (draw_count == 1) return draws[0];
     if (clusters_per_draw != 0) return draws[cluster / clusters_per_draw];
-    return last_draw_up_to<&Draw::first_cluster>(draws, draw_count, cluster);
+    u32 found = 0;
+    for (i32 shift = static_cast<i32>(highest_bit(draw_count - 1) / 5 * 5); shift >= 0; shift -= 5) {
+      const u32 probe = found + (warp.lane << shift);
+      found += highest_bit(warp.ballot(probe < draw_count && draws[probe].first_cluster <= cluster)) << shift;
+    }
+    return draws[found];
   }
 
   WL_DEVICE const Draw& draw_of_id(u32 view, u32 id) const {
-    return last_draw_up_to<&Draw::first_id>(draws + views[view].first_draw, views[view].draw_count, id);
-  }
-
-  template <u32 Draw::* Start>
-  static WL_DEVICE const Draw& last_draw_up_to(const Draw* first, u32 count, u32 value) {
-    while (count > 1) {
-      const u32 half = count / 2;
-      if (first[half].*Start <= value) first += half;
-      count -= half;
+    const Draw* first = draws + views[view].first_draw;
+    for (u32 count = views[view].draw_count; count > 1; count -= count / 2) {
+      if (first[count / 2].first_id <= id) first += count / 2;
     }
     return *first;
   }

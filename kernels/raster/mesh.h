@@ -31,9 +31,9 @@ inline constexpr u32 cluster_primitives = 128;
 
 // As many consecutive primitives as one warp sets up, with their own copy of their vertices.
 struct alignas(16) Cluster {
-  vec3 low;
+  vec3 centre;  // of its box
   u32 first_vertex;
-  vec3 high;
+  vec3 half_size;
   u32 first_primitive;
 };
 

@@ -134,7 +134,7 @@ struct Counters {
 struct Queues {
   static constexpr u32 empty_bin = ~0U;
   Counters* counters;
-  u32 record_capacity, parcel_capacity, entry_capacity, bin_count;
+  u32 record_capacity, parcel_capacity, entry_capacity, bin_count, cursor_spacing;
   Records records;
   Parcel* parcels;
   u32* bin_cursors;  // first a bin's count, then where its next entry goes or `empty_bin`
@@ -144,13 +144,15 @@ struct Queues {
   u32* words;     // one for each entry: its tag, and after coarse raster a tile's mask
   BinPlace* group_bins;
 
+  // Atomics on one cache line take turns, so cursors lie apart while that takes little room.
+  static WL_DEVICE u32 cursor_spacing_for(u32 bins) { return 1U << highest_bit(clamped(32768 / bins, 1U, 32U)); }
+  WL_DEVICE u32& cursor(u32 bin) const { return bin_cursors[bin * cursor_spacing]; }
+
   WL_DEVICE simt::Queue record_queue() const { return {&counters->records, record_capacity}; }
   WL_DEVICE simt::Queue parcel_queue() const { return {&counters->parcels, parcel_capacity}; }
 
   // If so, the host replays the frame, and until then every bin counts as empty.
   WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0); }
-
-  WL_DEVICE u32 most_listed_bins() const { return least(bin_count, entry_capacity / simt::warp_size); }
 
   // Busy bins fill the array from the front and are worked on first, so that none is left to finish alone.
   WL_DEVICE u32 listed_bins() const { return counters->busy_bins + counters->other_bins; }
@@ -171,7 +173,7 @@ struct Clear {
   };
   Counters* counters;
   u32* bin_cursors;
-  u32 bin_count;
+  u32 cursor_words;
   DepthKey* keys;
   size_t key_count;
 
@@ -183,7 +185,7 @@ struct Clear {
       counters->entries = counters->busy_bins = counters->other_bins = counters->has_large_units = counters->lost_parcels = 0;
     }
     if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
-    for (u32 bin = first; bin < bin_count; bin += stride) bin_cursors[bin] = 0;
+    for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;
     for (size_t pair = first; pair < key_count / 2; pair += stride) reinterpret_cast<KeyPair*>(keys)[pair] = {};
   }
 };

@@ -13,6 +13,7 @@ struct Setup {
   static constexpr u32 threads = 128;
   static constexpr u32 blocks_per_processor = 9;
   static constexpr bool starts_early = true;
+  static constexpr u32 vertex_rounds = cluster_vertices / simt::warp_size;
   static constexpr u32 primitive_rounds = cluster_primitives / simt::warp_size;
   struct Shared {
     UnitSpace of_warp[threads / simt::warp_size];
@@ -29,28 +30,46 @@ struct Setup {
     const u32 index = batch.skipped + block.warp_in_launch();
     if (index >= batch.units) return;
     const u32 cluster = (batch.first_unit + index) >> batch.part_bits;
-    const Draw& draw = frame.draw_of_cluster(cluster);
+    const Draw& draw = frame.draw_of_cluster(warp, cluster);
     const Cluster* headers = in_device_memory(draw.clusters.headers) + (cluster - draw.first_cluster);
     const Cluster own = headers[0];
     const u32 vertices = headers[1].first_vertex - own.first_vertex;
     const u32 part_size = cluster_primitives >> batch.part_bits;
-    const u32 first = own.first_primitive + ((batch.first_unit + index) & low_bits(batch.part_bits)) * part_size;
-    const u32 end = least(first + part_size, headers[1].first_primitive);
+    const u32 skipped = ((batch.first_unit + index) & low_bits(batch.part_bits)) * part_size;
+    const u32 first = own.first_primitive + skipped, end = least(first + part_size, headers[1].first_primitive);
     if (any_of(first >= end, is_outside(warp, draw, own))) return;
 
-    const Unit unit{&draw, index, own.first_vertex, own.first_primitive};
+    // All loads start at once. Lanes past the end repeat the last element.
+    const Unit unit{&draw, index, own.first_vertex};
     UnitSpace& space = shared.of_warp[warp.index];
+    const Clusters arrays = draw.clusters;
+    vec3 positions[vertex_rounds];
     PackedPrimitive primitives[primitive_rounds];
+    u32 ids[primitive_rounds];
+    WL_UNROLL
+    for (u32 round = 0; round < vertex_rounds; ++round) positions[round] = unit.position(least(lane_in(warp, round), vertices - 1));
     WL_UNROLL
     for (u32 round = 0; round < primitive_rounds; ++round) {
-      primitives[round] =
-          in_device_memory(draw.clusters.primitives)[least(first + round * simt::warp_size + warp.lane, end - 1)];
+      ids[round] = least(first + lane_in(warp, round), end - 1);
+      primitives[round] = simt::load_ahead(arrays.primitives + ids[round]);
+      if (arrays.primitive_indices != nullptr) ids[round] = simt::load_ahead(arrays.primitive_indices + ids[round]);
     }
-    snap_vertices(warp, unit, space, vertices);
+    if (KeepsPositions<VertexShader> && draw.unclipped) {
+      snap_vertices<false>(warp, unit, space, positions, vertices);
+    } else {
+      snap_vertices<true>(warp, unit, space, positions, vertices);
+    }
+    const u32 first_id = draw.first_id;
+    WL_UNROLL
+    for (u32 round = 0; round < primitive_rounds; ++round) {
+      space.ids[(skipped + lane_in(warp, round)) % cluster_primitives] = first_id + ids[round];
+    }
+    warp.sync();
     const u32 candidates = keep_near_samples(warp, draw, space, primitives, end - first);
     simt::await_previous_launch();
     const Kept kept = draw_or_keep(warp, unit, space, candidates);
     if (kept.polygons != 0) {
+      if (direct.mode & 2) return;  // TUNE
       write_with_polygons(warp, unit, space, kept);
     } else if (kept.survivors != 0) {
       UnitWriter(frame, queues, warp, unit, space, kept.survivors).write_triangles(kept.survivors);
@@ -65,49 +84,57 @@ struct Setup {
 
   WL_DEVICE bool is_outside(const simt::Warp& warp, const Draw& draw, const Cluster& cluster) const {
     if constexpr (!KeepsPositions<VertexShader>) return false;
-    const vec3 corner((warp.lane & 1) != 0 ? cluster.high.x : cluster.low.x,
-                      (warp.lane & 2) != 0 ? cluster.high.y : cluster.low.y,
-                      (warp.lane & 4) != 0 ? cluster.high.z : cluster.low.z);
-    return warp.bit_and(sides_beyond(frame.views[draw.view], transform_point(draw.clip_from_object, corner))) != 0;
+    const vec4 plane = Aligned4(draw.view_planes[least(warp.lane, 5U)]).value;
+    float most = plane.w;
+    WL_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      most = fmaf(plane[axis], cluster.centre[axis], fmaf(fabsf(plane[axis]), cluster.half_size[axis], most));
+    }
+    return warp.any(most < 0);
   }
 
+  static WL_DEVICE u32 lane_in(const simt::Warp& warp, u32 round) { return round * simt::warp_size + warp.lane; }
+
   // A vertex's cell is the pair of gaps between pixel centres that it lies in.
-  WL_DEVICE void snap_vertices(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 count) const {
-    constexpr u32 rounds = cluster_vertices / simt::warp_size;
-    const auto vertex_of = [&](u32 round) { return least(round * simt::warp_size + warp.lane, count - 1); };
-    vec3 positions[rounds];
-    WL_UNROLL
-    for (u32 round = 0; round < rounds; ++round) positions[round] = unit.position(vertex_of(round));
+  template <bool MayClip>
+  WL_DEVICE void snap_vertices(const simt::Warp& warp, const Unit& unit, UnitSpace& space,
+                               const vec3 (&positions)[vertex_rounds], u32 count) const {
     const Draw draw = *unit.draw;
     const View view = frame.views[draw.view];
     WL_UNROLL
-    for (u32 round = 0; round < rounds; ++round) {
-      if (round * simt::warp_size >= count) break;
-      const u32 i = round * simt::warp_size + warp.lane;
-      const vec4 clip = unit.clip_position(shader, draw, vertex_of(round), positions[round]);
-      const bool snaps = all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
+    for (u32 round = 0; round < vertex_rounds; ++round) {
+      if (round == vertex_rounds - 1 && round * simt::warp_size >= count) break;
+      const u32 i = lane_in(warp, round);
+      const vec4 clip = unit.clip_position(shader, draw, least(i, count - 1), positions[round]);
+      const bool snaps = !MayClip || all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
       const Corner corner = snap(view, clip);
       space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth};
       space.cells[i] = snaps ? middle_bytes(corner.at.x, corner.at.y) : 0xA000A000 + i * 0x10001;  // unlike any other
     }
-    warp.sync();
   }
 
   // A triangle whose corners share a column or a row of cells covers no pixel centre. Most tiny ones end here.
   WL_DEVICE u32 keep_near_samples(const simt::Warp& warp, const Draw& draw, UnitSpace& space,
                                   const PackedPrimitive (&primitives)[primitive_rounds], u32 count) const {
-    const u32 keep_all = all_of(reach() == 0, draw.mesh.topology == Topology::triangles) ? 0 : ~0U;
     u32 kept = 0;
-    WL_UNROLL
-    for (u32 round = 0; round < primitive_rounds; ++round) {
-      if (round * simt::warp_size >= count) break;
-      const PackedPrimitive primitive = primitives[round];
-      const u32 cell = space.cells[primitive.corner(0)];
-      const u32 differs = (cell ^ space.cells[primitive.corner(1)]) | (cell ^ space.cells[primitive.corner(2)]) | keep_all;
-      const bool keep = all_of(round * simt::warp_size + warp.lane < count, (differs & 0xFFFF) != 0, differs > 0xFFFF);
-      const u32 keepers = warp.ballot(keep);
-      if (keep) space.survivors[kept + popcount(keepers & warp.lanes_below())] = primitive;
-      kept += popcount(keepers);
+    if (all_of(reach() == 0, draw.mesh.topology == Topology::triangles)) {
+      bool keep[primitive_rounds];
+      WL_UNROLL
+      for (u32 round = 0; round < primitive_rounds; ++round) {
+        const auto cell = [&](u32 corner) { return space.cells[primitives[round].corner(corner)]; };
+        const u32 differs = (cell(0) ^ cell(1)) | (cell(0) ^ cell(2));
+        keep[round] = all_of(lane_in(warp, round) < count, (differs & 0xFFFF) != 0, differs > 0xFFFF);
+      }
+      WL_UNROLL
+      for (u32 round = 0; round < primitive_rounds; ++round) {
+        const u32 keepers = warp.ballot(keep[round]);
+        if (keep[round]) space.survivors[kept + popcount(keepers & warp.lanes_below())] = primitives[round];
+        kept += popcount(keepers);
+      }
+    } else {
+      WL_UNROLL
+      for (u32 round = 0; round < primitive_rounds; ++round) space.survivors[lane_in(warp, round)] = primitives[round];
+      kept = count;
     }
     warp.sync();
     return kept;
@@ -129,7 +156,7 @@ struct Setup {
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
       const PackedPrimitive primitive = space.survivors[least(first + warp.lane, candidates - 1)];
-      const u32 id = Direct ? unit.id_of(primitive) : 0;
+      const u32 id = space.ids[primitive.place()];
       Candidate candidate{};
       const bool snapped = fetch_corners(space, primitive, candidate);
       const bool small = all_of(present, snapped, candidate.outline().extent() < limit);

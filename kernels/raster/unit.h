@@ -19,6 +19,7 @@ inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width /
 struct UnitSpace {
   Corner corners[cluster_vertices];
   PackedPrimitive survivors[cluster_primitives];
+  u32 ids[cluster_primitives];  // by place
   union {
     u32 cells[cluster_vertices];
     RowJobs row_jobs;
@@ -29,15 +30,12 @@ struct UnitSpace {
 struct Unit {
   const Draw* draw;
   u32 index;  // in its batch
-  u32 first_vertex, first_primitive;
+  u32 first_vertex;
 
-  WL_DEVICE u32 id_of(PackedPrimitive primitive) const {
-    const u32 place = first_primitive + primitive.place();
-    const u32* indices = draw->clusters.primitive_indices;
-    return draw->first_id + (indices != nullptr ? in_device_memory(indices)[place] : place);
+  WL_DEVICE vec3 position(u32 vertex) const {
+    const float* x = &draw->clusters.positions[first_vertex + vertex].x;
+    return {simt::load_ahead(x), simt::load_ahead(x + 1), simt::load_ahead(x + 2)};
   }
-
-  WL_DEVICE vec3 position(u32 vertex) const { return in_device_memory(draw->clusters.positions)[first_vertex + vertex]; }
 
   // `own` is `*draw`, or a copy of it in registers.
   template <class VertexShader>

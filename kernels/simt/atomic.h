@@ -31,6 +31,15 @@ WL_DEVICE void atomic_or(u32* target, u32 bits) {
 #endif
 }
 
+// For device memory, when the old value is not wanted.
+WL_DEVICE void accumulate(u32* target, u32 value) {
+#ifdef __CUDA_ARCH__
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "r"(value));
+#else
+  atomic_add(target, value);
+#endif
+}
+
 // Sets it to 1. Many threads may do so at once.
 WL_DEVICE void raise_flag(u32* flag) {
 #ifdef __CUDA_ARCH__

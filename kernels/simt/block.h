@@ -44,6 +44,15 @@ struct Warp {
 #endif
   }
 
+  // The lanes that give the same value.
+  WL_DEVICE u32 peers(u32 value) const {
+#ifdef __CUDA_ARCH__
+    return __match_any_sync(~0U, value);
+#else
+    return cpu::meet(cpu::Meeting::peers, value);
+#endif
+  }
+
   WL_DEVICE u32 inclusive_sum(u32 value) const {
 #ifdef __CUDA_ARCH__
     WL_UNROLL
@@ -149,9 +158,7 @@ struct Block {
 WL_DEVICE void await_previous_launch() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#ifndef T_LATE
   asm volatile("griddepcontrol.launch_dependents;");
-#endif
 #endif
 }
 
@@ -162,6 +169,18 @@ WL_DEVICE bool speculate([[maybe_unused]] bool needed) {
   return true;
 #else
   return needed;
+#endif
+}
+
+// Loads 32 bits that no running kernel writes, here and now. The compiler would put a plain load next to its use.
+template <class T>
+WL_DEVICE T load_ahead(const T* source) {
+#ifdef __CUDA_ARCH__
+  u32 bits;
+  asm volatile("ld.global.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
+  return bit_cast<T>(bits);
+#else
+  return *source;
 #endif
 }
 

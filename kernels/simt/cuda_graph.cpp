@@ -20,7 +20,7 @@ cudaFuncAttributes prepare_kernel(const Entry& entry) {
   // Kernels that divide a multiprocessor's memory differently cannot share it. One that starts early would then be
   // packed onto the first few to fall idle.
   if (entry.shared_bytes != 0) {
-    const int shared_percent = getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : 80;  // TUNE
+    const int shared_percent = getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : 86;  // TUNE
     check(cudaFuncSetAttribute(entry.cuda_kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent),
           "dividing the cache");
   }

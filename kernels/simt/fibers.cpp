@@ -65,6 +65,11 @@ void combine(Meeting meeting, std::span<Fiber* const> warp) {
       for (u32 lane = 0; lane < lanes; ++lane) out[0] |= in[lane] << lane;
       out.fill(out[0]);
       break;
+    case Meeting::peers:
+      for (u32 from = 0; from < lanes; ++from) {
+        for (u32 to = 0; to < lanes; ++to) out[to] |= static_cast<u32>(in[from] == in[to]) << from;
+      }
+      break;
     case Meeting::transpose:
       for (u32 from = 0; from < lanes; ++from) {
         for (u32 to = 0; to < lanes; ++to) out[to] |= (in[from] >> to & 1) << from;

@@ -5,7 +5,7 @@
 
 namespace warpline::simt::cpu {
 
-enum class Meeting : u8 { barrier, warp_sync, shuffle, ballot, transpose, inclusive_sum, max, bit_or, finished };
+enum class Meeting : u8 { barrier, warp_sync, shuffle, ballot, peers, transpose, inclusive_sum, max, bit_or, finished };
 
 // Suspends the calling thread until its warp, or for a barrier its block, has made the same call.
 u32 meet(Meeting meeting, u32 value = 0, u32 source_lane = 0);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <glm/gtc/matrix_access.hpp>
 #include <glm/gtc/matrix_transform.hpp>
@@ -32,6 +33,30 @@ raster::View make_view(Size size, const dmat4& projection, const DrawOptions& op
           .reach = 1.0F + margin / vec2(sides),
           .distance_numerator = -glm::row(inverse, 2),
           .distance_denominator = glm::row(inverse, 3)};
+}
+
+// The sides of the view volume, and whether clipping can be ruled out. Both allow for the kernels' float rounding.
+void bound_draw(raster::Draw& draw, const dmat4& clip_from_object, const raster::View& view, const Geometry& geometry) {
+  const dmat4 rows = glm::transpose(clip_from_object);
+  const dvec4 reach(glm::max(glm::abs(geometry.bounds.low), glm::abs(geometry.bounds.high)), 1);
+  const auto error = [&](int row) { return 0x1p-20 * glm::dot(glm::abs(rows[row]), reach); };
+  // The function of position that is `share` times w, plus `sign` times one row, moved by `errors`.
+  const auto plane = [&](double share, double sign, int row, double errors) {
+    return share * rows[3] + sign * rows[row] + dvec4(0, 0, 0, errors * (share * error(3) + error(row)));
+  };
+  const std::array sides{plane(view.reach.x, 1, 0, 1), plane(view.reach.x, -1, 0, 1), plane(view.reach.y, 1, 1, 1),
+                         plane(view.reach.y, -1, 1, 1), plane(1, -1, 2, 1), plane(0, 1, 2, 1)};
+  std::ranges::transform(sides, draw.view_planes, [](const dvec4& side) { return Aligned4{side}; });
+
+  const dvec3 centre = geometry.bounds.centre(), half_size = (geometry.bounds.high - geometry.bounds.low) / 2.0;
+  const auto is_positive = [&](const dvec4& side) {
+    return glm::dot(side, dvec4(centre, 1)) > glm::dot(glm::abs(dvec3(side)), half_size);
+  };
+  const vec2 band = view.guard_band;
+  const std::array limits{plane(band.x, 1, 0, -1), plane(band.x, -1, 0, -1), plane(band.y, 1, 1, -1), plane(band.y, -1, 1, -1),
+                          plane(1, -1, 2, -1), plane(0, 1, 3, -1) - dvec4(0, 0, 0, 1e-29)};
+  draw.unclipped = geometry.topology == raster::Topology::triangles && geometry.finite &&
+                   std::ranges::all_of(limits, is_positive) && error(2) + error(3) < 1e20;
 }
 
 // The inverse transpose up to a positive factor, which exists for flattened instances too.
@@ -154,7 +179,8 @@ struct DrawList::Builder {
     list.eyes_.push_back({eye, projection[2][3] == 0 ? glm::normalize(dvec3(world_from_view[2])) : dvec3(0)});
     add_lights(world_from_view);
 
-    const auto first_draw = static_cast<u32>(list.draws_.size());
+    raster::View& made = list.views_.emplace_back(make_view(size, projection, options));
+    made.first_draw = static_cast<u32>(list.draws_.size());
     const u32 first_cluster = list.frame_.cluster_count;
     size_t ids = 0;
     for (const Instance* instance : instances) {
@@ -172,11 +198,9 @@ struct DrawList::Builder {
            instance->material, instance->object});
     }
     const u32 clusters = list.frame_.cluster_count - first_cluster;
-    list.frame_.clusters_per_view = list.views_.empty() || clusters == list.frame_.clusters_per_view ? clusters : 0;
+    list.frame_.clusters_per_view = list.views_.size() == 1 || clusters == list.frame_.clusters_per_view ? clusters : 0;
     list.id_count_ = std::max(list.id_count_, static_cast<u32>(ids));
-    raster::View& made = list.views_.emplace_back(make_view(size, projection, options));
-    made.first_draw = first_draw;
-    made.draw_count = static_cast<u32>(list.draws_.size()) - first_draw;
+    made.draw_count = static_cast<u32>(list.draws_.size()) - made.first_draw;
   }
 
   void add_draw(const Instance& instance, const dmat4& clip_from_object, bool mirrored, size_t first_id) {
@@ -195,13 +219,14 @@ struct DrawList::Builder {
     list.draws_.push_back({.clip_from_object = clip_from_object,
                            .first_cluster = frame.cluster_count,
                            .first_id = static_cast<u32>(first_id),
-                           .view = static_cast<u32>(list.views_.size()),
+                           .view = static_cast<u32>(list.views_.size() - 1),
                            .cull = cull,
                            .mirrored = mirrored,
                            .cutout = is_cutout(material),
                            .clusters = geometry.clusters,
                            .mesh = geometry.mesh,
                            .index = frame.draw_count++});
+    bound_draw(list.draws_.back(), clip_from_object, list.views_.back(), *instance.geometry);
     frame.cluster_count += geometry.cluster_count;
     list.primitives_ += instance.geometry->primitive_count();
     list.has_cutouts_ |= is_cutout(material);

@@ -18,11 +18,11 @@ struct Policy {
   // The largest triangle to draw directly, in pixels. It is larger while that spares the frame all later stages.
   i32 direct_size = tune("T_DIRECT", 12), direct_size_alone = tune("T_ALONE", 30);
   // Clusters are split until setup has this share of the warps that the device holds, in percent.
-  u32 setup_occupancy = tune("T_OCC", 100);
+  u32 setup_occupancy = tune("T_OCC", 200);
   u32 max_part_bits = tune("T_PARTS", 2);
   u32 busy_entries = tune("T_BUSY", 512);
   u32 background_share = tune("T_CLEAR", 4);
-  u32 fine_waves = tune("T_WAVES", 16);
+  u32 least_expected_bins = tune("T_BINS", 128);
   u32 first_views_share = tune("T_VIEWS", 5);
 };
 #define policy Policy{}
@@ -41,18 +41,15 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void count_and_place(simt::Stream& stream, const Frame& frame, const Queues& queues) {
+void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, u32 bins) {
   stream.launch_resident("raster.bin.count", blocks_for_warps<CountBinEntries>(queues.parcel_capacity),
                          CountBinEntries{frame, queues});
   stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
                 PlaceBinLists{frame, queues, policy.busy_entries});
-}
-
-void fill_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch) {
   const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
-    stream.launch("raster.bin.order", queues.most_listed_bins(), OrderBinLists{queues, batch.units});
+    stream.launch("raster.bin.order", bins, OrderBinLists{queues, batch.units});
   } else {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
   }
@@ -65,14 +62,12 @@ void fill_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& que
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
   const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
   if (!allowed || frame.pixel_count() > primitives * policy.direct_pixels_per_primitive) return {};
-  return {keys, policy.direct_size, tune("T_MODE", 0)};
+  return {keys, policy.direct_size, tune("T_MODE", 1)};
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
   launch_setup(stream, job, batch, queues, PlainVertexShader{});
 }
-
-u32 Rasterizer::fine_blocks(u64 all, u32 resident) { return static_cast<u32>(least<u64>(all, u64{resident} * policy.fine_waves)); }
 
 // Few enough that other kernels find room beside them.
 u32 Rasterizer::background_blocks(simt::Device& device, u64 all) {
@@ -83,7 +78,7 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
                                   const Launchers& launch) {
   const Frame& frame = job.frame;
   const auto clear = [&](const Clear& kernel) {
-    const u64 threads = greatest<u64>(kernel.bin_count, divide_up<u64>(kernel.key_count, 2));
+    const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
     stream.launch("raster.clear", background_blocks(stream.device(), divide_up<u64>(threads, Clear::threads)), kernel);
   };
   const size_t keys = job.direct.keys != nullptr && batch.first_unit == 0 ? frame.pixel_count() : 0;
@@ -91,12 +86,12 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   const u32 first_views = frame.size.z / policy.first_views_share / 2 * 2;
   const u32 first_units = first_views * frame.clusters_per_view << batch.part_bits;
   if (keys == 0 || first_units == 0 || first_units >= batch.units) {
-    clear({queues.counters, queues.bin_cursors, queues.bin_count, job.direct.keys, keys});
+    clear({queues.counters, queues.bin_cursors, queues.bin_count * queues.cursor_spacing, job.direct.keys, keys});
     launch.setup(job, batch, queues);
     return;
   }
   const size_t first_keys = frame.index_of(uvec3(0, 0, first_views));
-  clear({queues.counters, queues.bin_cursors, queues.bin_count, job.direct.keys, first_keys});
+  clear({queues.counters, queues.bin_cursors, queues.bin_count * queues.cursor_spacing, job.direct.keys, first_keys});
   const simt::Frontier first_cleared = stream.frontier();
   clear({nullptr, nullptr, 0, job.direct.keys + first_keys, keys - first_keys});
   const simt::Frontier all_cleared = std::exchange(stream.frontier(), first_cleared);
@@ -126,15 +121,10 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
     clear_and_set_up(stream, job, batch, queues, launch);
     if (!plan_.has_queues() || tune("T_SKIP", 0)) continue;
 
-    const bool resumes = direct || index > 0;
-    count_and_place(stream, frame, queues);
-    const simt::Frontier placed = stream.frontier();
-    fill_and_coarse(stream, frame, queues, batch);
-    launch.fine(queues, resumes);
-    if (resumes) continue;
-    const simt::Frontier drawn = std::exchange(stream.frontier(), placed);
-    launch.empty_bins(queues);
-    simt::merge_into(stream.frontier(), drawn);
+    // With some to spare, and enough to keep the GPU busy if the scene has changed altogether.
+    const u32 bins = least(queues.bin_count, greatest(plan_.expected_bins() * 17 / 16, policy.least_expected_bins));
+    launch_bin_and_coarse(stream, frame, queues, batch, bins);
+    launch.fine(queues, direct || index > 0, bins);
   }
   stream.check(counters, [this](const std::vector<Counters>& seen) { return plan_.accept(seen); });
 }
@@ -147,8 +137,8 @@ void Rasterizer::measure(simt::Stream& stream, const Frame& frame, i32* fragment
   Launchers launch = frame.sampling.reach() != 0
                          ? launchers(stream, frame, PlainVertexShader{}, LoadTarget<true>{fragments, tile_entries})
                          : launchers(stream, frame, PlainVertexShader{}, LoadTarget<false>{fragments, tile_entries});
-  launch.fine = [&, fine = launch.fine](const Queues& queues, bool resumes) {
-    fine(queues, resumes);
+  launch.fine = [&, fine = launch.fine](const Queues& queues, bool resumes, u32 expected_bins) {
+    fine(queues, resumes, expected_bins);
     stream.for_each("statistics.bins", queues.bin_count, CountBinLists{queues, {totals}});
   };
   run_batches(stream, job, launch);

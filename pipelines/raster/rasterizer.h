@@ -65,15 +65,13 @@ class Rasterizer {
   // The stages that depend on shaders.
   struct Launchers {
     std::function<void(const Job&, raster::Batch, const raster::Queues&)> setup;
-    std::function<void(const raster::Queues&)> empty_bins;
-    std::function<void(const raster::Queues&, bool resumes)> fine;
+    std::function<void(const raster::Queues&, bool resumes, u32 expected_bins)> fine;
   };
 
   static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
                                             raster::DepthKey* keys);
   static void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch,
                                  const raster::Queues& queues);
-  static u32 fine_blocks(u64 all, u32 resident);
   static u32 background_blocks(simt::Device& device, u64 all);
   static void clear_and_set_up(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                                const Launchers& launch);
@@ -101,17 +99,13 @@ class Rasterizer {
         launch_setup(stream, job, batch, queues, shader);
       }
     };
-    const auto empty_bins = [=, &stream](const raster::Queues& queues) {
-      stream.launch("raster.fine.empty", background_blocks(stream.device(), queues.bin_count),
-                    raster::FillEmptyBins<Target>{frame, queues, target});
-    };
-    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes) {
+    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes, u32 expected_bins) {
       using Kernel = raster::Fine<Target>;
-      const u64 all = u64{queues.most_listed_bins()} * Kernel::warps_per_bin * simt::warp_size / Kernel::threads;
-      stream.launch("raster.fine", fine_blocks(all, stream.device().resident_blocks(simt::entry_of<Kernel>())),
-                    Kernel{frame, queues, target, resumes});
+      const u32 background = resumes ? 0 : background_blocks(stream.device(), queues.bin_count);
+      const u32 blocks = expected_bins * (Kernel::warps_per_bin * simt::warp_size / Kernel::threads);
+      stream.launch("raster.fine", background + blocks, Kernel{frame, queues, target, resumes, background});
     };
-    return {setup, empty_bins, fine};
+    return {setup, fine};
   }
 
   template <class VertexShader, class Target>

@@ -20,7 +20,7 @@ void ScratchPlan::fit(u32 units, u32 bins, bool ordered, bool optional, size_t b
                    greatest<u64>(capacities_.entries, 1024)};
   }
   // The lists of bins stay the same however fine the cut, so they are left out of the budget.
-  const size_t fixed = size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32));
+  const size_t fixed = size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32) * raster::Queues::cursor_spacing_for(bins));
   while (bytes() > budget + fixed && batch_units_ > 1) {
     batch_units_ = divide_up(batch_units_, 2U);
     for (u64* capacity : {&capacities_.records, &capacities_.parcels, &capacities_.entries}) {
@@ -39,7 +39,7 @@ size_t ScratchPlan::lay_out(raster::Queues& queues, std::byte* memory) const {
   place(queues.records.summaries, capacities_.records);
   place(queues.records.depths, capacities_.records);
   place(queues.parcels, capacities_.parcels);
-  place(queues.bin_cursors, bins_);
+  place(queues.bin_cursors, size_t{bins_} * raster::Queues::cursor_spacing_for(bins_));
   place(queues.bin_lists, bins_);
   place(queues.entries, capacities_.entries);
   place(queues.arrivals, ordered_ ? capacities_.entries : 0);
@@ -61,14 +61,17 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
                   {.record_capacity = static_cast<u32>(capacities_.records),
                    .parcel_capacity = static_cast<u32>(capacities_.parcels),
                    .entry_capacity = static_cast<u32>(capacities_.entries),
-                   .bin_count = bins_}};
+                   .bin_count = bins_,
+ .cursor_spacing = raster::Queues::cursor_spacing_for(bins_)}};
   lay_out(scratch.queues, scratch.memory.data());
   return scratch;
 }
 
 bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
   Capacities demand;
+  listed_bins_ = 0;
   for (const raster::Counters& batch : batches) {
+    listed_bins_ = greatest(listed_bins_, batch.busy_bins + batch.other_bins);
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};
   }

@@ -12,6 +12,8 @@ class ScratchPlan {
   void fit(u32 units, u32 bins, bool ordered, bool optional, size_t budget);
 
   bool has_queues() const { return capacities_.records != 0; }
+  // How many bins had entries last time. It only sizes launches, which stride over whatever there is.
+  u32 expected_bins() const { return listed_bins_; }
   u32 batch_units() const { return batch_units_; }
   size_t bytes() const;
 
@@ -32,7 +34,7 @@ class ScratchPlan {
   size_t lay_out(raster::Queues& queues, std::byte* memory) const;
 
   Capacities capacities_;
-  u32 units_ = 0, batch_units_ = 1, bins_ = 0;
+  u32 units_ = 0, batch_units_ = 1, bins_ = 1, listed_bins_ = 0;
   bool ordered_ = false;
   bool has_drawn_ = false;
 };

@@ -51,8 +51,9 @@ std::shared_ptr<const Geometry> seal(Geometry geometry) {
     used[index] = 1;
   }
   Bounds bounds;
+  geometry.finite = true;
   for (size_t i = 0; i < vertices; ++i) {
-    if (used[i] != 0) bounds.add(geometry.positions[i]);
+    if (used[i] != 0) geometry.finite &= bounds.add(geometry.positions[i]);
   }
   const vec3 shift(lossless_origin(bounds));
   if (shift != vec3(0)) {

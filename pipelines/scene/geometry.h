@@ -24,11 +24,14 @@ struct Bounds {
   bool empty() const { return low.x > high.x; }
   dvec3 centre() const { return empty() ? dvec3(0) : (low + high) / 2.0; }
 
-  // Points that are not finite are left out.
-  void add(dvec3 point) {
-    if (!std::isfinite(point.x + point.y + point.z)) return;
+  dvec3 corner(u32 index) const { return glm::mix(low, high, glm::bvec3(index & 1, index & 2, index & 4)); }
+
+  // False for a point that is not finite, which is left out.
+  bool add(dvec3 point) {
+    if (!std::isfinite(point.x + point.y + point.z)) return false;
     low = glm::min(low, point);
     high = glm::max(high, point);
+    return true;
   }
 };
 
@@ -47,7 +50,9 @@ struct Geometry {
   std::vector<vec2> uvs;
   std::vector<vec4> colors;
   std::map<std::string, VertexAttribute> attributes;
-  Bounds bounds;  // of the positions that are in use; set by `seal`
+  // Of the positions that are in use; set by `seal`.
+  Bounds bounds;
+  bool finite = true;
 
   size_t primitive_count() const { return indices.size() / static_cast<size_t>(topology); }
 

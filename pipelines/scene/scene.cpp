@@ -79,7 +79,7 @@ void add_box_of(const Instance& instance, const std::vector<dmat4>& world_from_n
   const Bounds& box = instance.geometry->bounds;
   const dmat4 transform = world_from_object(instance, world_from_nodes);
   for (u32 corner = 0; corner < 8; ++corner) {
-    bounds.add(transform * dvec4(glm::mix(box.low, box.high, glm::bvec3(corner & 1, corner & 2, corner & 4)), 1));
+    bounds.add(transform * dvec4(box.corner(corner), 1));
   }
 }
 
