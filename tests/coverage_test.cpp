@@ -46,7 +46,7 @@ TEST_P(Coverage, CountersOfAKnownScene) {
   triangles.push_back({{{0, 2560}, {0, 2816}, {256 * 30000, 2560}}});   // past the guard band, along one row
   const Rendered rendered(device, screen_shot(triangles, {128, 64}), {"counters"}, {{"cull", "back"}});
   const std::map<std::string, i64> expected{{"primitives", 7},      {"not_finite", 0}, {"outside", 1}, {"zero_area", 1},
-                                            {"culled_faces", 1},    {"kept", 3},       {"clipped", 1}, {"between_samples", 1},
+                                            {"culled_faces", 1},    {"kept", 2},       {"clipped", 1}, {"between_samples", 1},
                                             {"fragments", 16 + 128}};
   for (const auto& [name, count] : expected) EXPECT_EQ(rendered.counter(name), count) << name;
   // The long triangle is clipped into two.

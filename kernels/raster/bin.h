@@ -15,7 +15,7 @@ struct ParcelOverlap {
   Parcel parcel;
 
   WL_DEVICE BinPlace bin(u32 lane) const {
-    return BinPlace::at(parcel.first_bin.view(), parcel.first_bin.origin() + Bins::offset_of(lane));
+    return {parcel.first_bin.bits + BinPlace::at(0, Bins::offset_of(lane)).bits};
   }
 
   WL_DEVICE u32 record(u32 group) const { return parcel.first_record + least(group * simt::warp_size + warp.lane, parcel.count() - 1); }
@@ -70,42 +70,47 @@ struct PlaceBinLists {
   using Shared = simt::NoShared;
   Frame frame;
   Queues queues;
-  u32 busy_entries;
+  u32 crowded_entries;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const simt::Warp warp = block.warp();
     const u32 bin = block.index * threads + block.thread;
     const u32 count = bin < queues.bin_count ? queues.cursor(bin) : 0;
-    const bool busy = count >= busy_entries;
+    const bool crowded = count >= crowded_entries;
     const bool listed = count != 0;
     if (!listed && bin < queues.bin_count) queues.cursor(bin) = Queues::empty_bin;
-    const u32 busy_lanes = warp.ballot(busy), other_lanes = warp.ballot(listed && !busy);
-    if ((busy_lanes | other_lanes) == 0) return;
+    const u32 crowded_lanes = warp.ballot(crowded), other_lanes = warp.ballot(listed && !crowded);
+    if ((crowded_lanes | other_lanes) == 0) return;
 
     const u32 groups = divide_up(count, simt::warp_size);
     const u32 through = warp.inclusive_sum(groups);
-    u32 first_entry = 0, first_busy = 0, first_other = 0;
+    u32 first_entry = 0, first_crowded = 0, first_other = 0;
     if (warp.lane == simt::warp_size - 1) {
       first_entry = static_cast<u32>(simt::atomic_add(&queues.counters->entries, u64{through} * simt::warp_size));
-      first_busy = simt::atomic_add(&queues.counters->busy_bins, popcount(busy_lanes));
+      first_crowded = simt::atomic_add(&queues.counters->crowded_bins, popcount(crowded_lanes));
       first_other = simt::atomic_add(&queues.counters->other_bins, popcount(other_lanes));
     }
     first_entry = warp.shuffle(first_entry, 31) + (through - groups) * simt::warp_size;
-    first_busy = warp.shuffle(first_busy, 31) + popcount(busy_lanes & warp.lanes_below());
+    first_crowded = warp.shuffle(first_crowded, 31) + popcount(crowded_lanes & warp.lanes_below());
     first_other = warp.shuffle(first_other, 31) + popcount(other_lanes & warp.lanes_below());
     if (!listed) return;
 
     queues.cursor(bin) = first_entry;
-    queues.bin_lists[busy ? first_busy : queues.bin_count - 1 - first_other] = {first_entry, count, frame.bin_at(bin)};
+    queues.bin_lists[crowded ? first_crowded : queues.bin_count - 1 - first_other] = {first_entry, count, frame.bin_at(bin)};
   }
 };
 
 template <bool Ordered>
 struct FillBinLists {
   static constexpr u32 threads = 256;
-  static constexpr u32 blocks_per_processor = 6;
+  static constexpr u32 blocks_per_processor = 5;
+  // Further groups come only from clipping and from lines, and are worked out a second time.
+  static constexpr u32 kept_groups = cluster_primitives / simt::warp_size;
+  struct alignas(8) Overlaps {
+    u32 bins, records;  // of the lane's record, and of the lane's bin
+  };
   struct Shared {
-    u32 bins[max_unit_records / simt::warp_size][threads];
+    Overlaps groups[kept_groups][threads];
   };
   Frame frame;
   Queues queues;
@@ -115,12 +120,15 @@ struct FillBinLists {
     const simt::Warp warp = block.warp();
     queues.parcel_queue().for_each_by_warp(block, queues.parcels, [&](const Parcel& parcel) {
       const ParcelOverlap overlap{frame, queues, warp, parcel};
-      u32 run_length = 0, bins = 0, records = 0, groups = 0;
+      const auto overlaps_of = [&](u32 group, Records::Summary summary) {
+        const u32 bins = overlap.bins_of_record(group, summary);
+        return Overlaps{bins, warp.transpose(bins)};
+      };
+      u32 run_length = 0;
       overlap.for_each_group([&](u32 group, Records::Summary summary) {
-        shared.bins[group][block.thread] = bins = overlap.bins_of_record(group, summary);
-        records = warp.transpose(bins);
-        run_length += popcount(records);
-        groups = group + 1;
+        const Overlaps overlaps = overlaps_of(group, summary);
+        if (group < kept_groups) shared.groups[group][block.thread] = overlaps;
+        run_length += popcount(overlaps.records);
       });
       const u32 run_start = overlap.advance_cursor(run_length);
       WL_NO_UNROLL
@@ -128,26 +136,21 @@ struct FillBinLists {
         queues.group_bins[group] = overlap.bin(warp.lane);
       }
 
-      // Backwards, as the last group's masks are still at hand. A run fills from its end.
-      u32 left = run_length;
+      u32 written = 0;
       WL_NO_UNROLL
-      for (u32 group = groups; group-- > 0;) {
-        if (group + 1 != groups) {
-          bins = shared.bins[group][block.thread];
-          records = warp.transpose(bins);
-        }
-        left -= popcount(records);
-        const u32 tag_base = EntryTag::make(parcel.unit(), left).bits;
+      for (u32 group = 0; group * simt::warp_size < parcel.count(); ++group) {
+        const u32 record = overlap.record(group);
+        auto [bins, records] = group < kept_groups ? shared.groups[group][block.thread] : overlaps_of(group, queues.records.summaries[record]);
         while (warp.any(bins != 0)) {
           const bool writes = bins != 0;
-          const u32 bin = writes ? take_highest_bit(bins) : 0;
-          const u32 rank = popcount(warp.shuffle(records, bin) & warp.lanes_below());
-          const u32 entry = warp.shuffle(run_start + left, bin) + rank;
-          const u32 tag = Ordered ? warp.shuffle(tag_base, bin) + rank : 0;
-          if (!writes) continue;
-          (Ordered ? queues.arrivals : queues.entries)[entry] = overlap.record(group);
-          if constexpr (Ordered) queues.words[entry] = tag;
+          const u32 bin = highest_bit(bins | 1);
+          bins &= low_bits(bin);
+          const u32 place = warp.shuffle(written, bin) + popcount(warp.shuffle(records, bin) & warp.lanes_below());
+          const u32 entry = warp.shuffle(run_start, bin) + place;
+          if (writes) (Ordered ? queues.arrivals : queues.entries)[entry] = record;
+          if (writes && Ordered) queues.words[entry] = EntryTag::make(parcel.unit(), place).bits;
         }
+        written += popcount(records);
       }
     });
   }

@@ -1,128 +1,133 @@
-// Primitives that are not one snapped triangle: those that cross the near plane or the guard band (Sutherland and
-// Hodgman 1974), lines and points. Each becomes a convex polygon. The far plane is a test on each sample's depth.
+// Clipping to the near plane and the guard band (Sutherland and Hodgman 1974), in doubles and in registers. The far
+// plane is a test on each sample's depth instead.
 #pragma once
 
 #include "kernels/raster/triangle.h"
 
 namespace warpline::raster {
 
+inline constexpr u32 clip_planes = 5;
+inline constexpr u32 max_polygon_corners = 3 + clip_planes;
+inline constexpr u32 max_polygon_triangles = max_polygon_corners - 2;
+
+inline constexpr u32 not_finite_bit = 1 << 6;
+
 // The view volume's sides that a point lies beyond, one bit each.
 WL_DEVICE u32 sides_beyond(const View& view, vec4 clip) {
   const vec2 limit = view.reach * clip.w;
-  const float slack = fabsf(clip.w) * 0x1p-16F;
-  const bool beyond[] = {clip.x > limit.x,  clip.x < -limit.x,       clip.y > limit.y,
-                         clip.y < -limit.y, clip.z > clip.w + slack, clip.z < -slack};
+  const bool beyond[] = {clip.x > limit.x, clip.x < -limit.x, clip.y > limit.y, clip.y < -limit.y,
+                         clip.z > clip.w,  clip.z < 0,        !is_finite(clip.x + clip.y + clip.z + clip.w)};
   u32 sides = 0;
   WL_UNROLL
-  for (u32 side = 0; side < 6; ++side) sides |= static_cast<u32>(beyond[side]) << side;
+  for (u32 side = 0; side < 7; ++side) sides |= static_cast<u32>(beyond[side]) << side;
   return sides;
 }
 
-struct ClipPrimitive {
-  vec4 corners[3];
+WL_DEVICE bool may_show(u32 a_sides, u32 b_sides, u32 c_sides) {
+  return ((a_sides & b_sides & c_sides) | ((a_sides | b_sides | c_sides) & not_finite_bit)) == 0;
+}
 
-  WL_DEVICE bool finite() const {
-    const vec4 sum = corners[0] + corners[1] + corners[2];
-    return is_finite(sum.x + sum.y + sum.z + sum.w);
+struct ClipPlane {
+  u32 index;
+  vec2 guard_band;
+
+  WL_DEVICE double distance_inside(const dvec4& point) const {
+    if (index == 0) return point.w - point.z;
+    const double along = index <= 2 ? point.x : point.y;
+    return (index <= 2 ? guard_band.x : guard_band.y) * point.w + (index % 2 == 0 ? along : -along);
   }
 
-  WL_DEVICE bool outside(const View& view) const {
-    return (sides_beyond(view, corners[0]) & sides_beyond(view, corners[1]) & sides_beyond(view, corners[2])) != 0;
+  // Always from the inner end, so that both triangles of an edge get the same point.
+  WL_DEVICE dvec4 crossing(const dvec4& inner, const dvec4& outer) const {
+    const double depth = distance_inside(inner);
+    return inner + (outer - inner) * (depth / (depth - distance_inside(outer)));
   }
 };
 
-struct Polygon {
-  static constexpr u32 planes = 5;
-  static constexpr u32 max_corners = 3 + planes;
-  static constexpr u32 max_triangles = max_corners - 2;
-  Corner corners[max_corners];
-  u32 count = 0;
+// Rounding can leave a clipped point just outside, and snapped coordinates have no room to spare.
+WL_DEVICE bool snap_clipped(const View& view, const dvec4& clipped, Corner& corner) {
+  const vec4 point(clipped);
+  const vec2 limit = view.guard_band * point.w;
+  corner = snap(view, {glm::clamp(vec2(point), -limit, limit), point.z, point.w});
+  return all_of(point.w > 1e-30F, point.w < 1e30F);
+}
 
-  // The triangles of its fan.
-  WL_DEVICE Candidate piece(u32 index) const { return {corners[0], corners[index + 1], corners[index + 2]}; }
+// Eight lanes clip one triangle, each holding a corner of the polygon. All of a warp's lanes make each call.
+class SharedPolygon {
+ public:
+  static constexpr u32 lanes = max_polygon_corners;
 
-  WL_DEVICE void build(const ClipPrimitive& primitive, Topology topology, const View& view, const PrimitiveStyle& style) {
-    if (!primitive.finite() || primitive.outside(view)) return;
-    clip(primitive, static_cast<u32>(topology), view);
-    if (count == 0 || topology == Topology::triangles) return;
-    if (topology == Topology::points) {
-      widen_point(style.point_size);
-    } else {
-      widen_line(style.line_width);
-    }
+  // The first three lanes give the triangle.
+  WL_DEVICE SharedPolygon(const simt::Warp& warp, vec4 corner, bool present)
+      : warp_(warp), first_lane_(warp.lane / lanes * lanes), own_(warp.lane % lanes), count_(present ? 3 : 0), point_(corner) {}
+
+  WL_DEVICE void clip(const ClipPlane& plane) {
+    const u32 all = low_bits(count_);
+    const u32 inside = own_lanes(plane.distance_inside(point_) >= 0) & all;
+    if (!warp_.any(inside != all)) return;
+
+    // The corners inside are one run, as the polygon is convex. They come first, then where it leaves and enters.
+    const bool cut = all_of(inside != all, inside != 0);
+    const u32 follows_inside = (inside << 1 | inside >> (greatest(count_, 1U) - 1)) & all;
+    const u32 start = cut ? lowest_bit(inside & ~follows_inside) : 0, kept = popcount(inside);
+    const auto wrapped = [&](u32 step) { return start + step < count_ ? start + step : start + step - count_; };
+    const dvec4 inner = point_of(own_ > kept ? start : wrapped(least(own_, kept - 1)));
+    const dvec4 outer = point_of(wrapped(own_ > kept ? count_ - 1 : kept));
+    point_ = all_of(cut, own_ >= kept) ? plane.crossing(inner, outer) : inner;
+    count_ = cut ? kept + 2 : kept;
+  }
+
+  // Gives lane i the i-th triangle of the polygon's fan. False if there is none.
+  WL_DEVICE bool piece(const View& view, Candidate& candidate) const {
+    Corner corner;
+    const bool sound = (own_lanes(!snap_clipped(view, point_, corner)) & low_bits(count_)) == 0;
+    const auto corner_of = [&](u32 index) { return Corner{warp_.shuffle_value(corner.at, first_lane_ + index % lanes), warp_.shuffle_value(corner.depth, first_lane_ + index % lanes), 0}; };
+    candidate.a = corner_of(0);
+    candidate.b = corner_of(own_ + 1);
+    candidate.c = corner_of(own_ + 2);
+    return all_of(sound, own_ + 2 < count_);
   }
 
  private:
-  static WL_DEVICE double distance_inside(const dvec4& point, u32 plane, const View& view) {
-    if (plane == 0) return point.w - point.z;
-    const double along = plane <= 2 ? point.x : point.y;
-    return (plane <= 2 ? view.guard_band.x : view.guard_band.y) * point.w + (plane % 2 == 0 ? along : -along);
-  }
+  WL_DEVICE u32 own_lanes(bool vote) const { return warp_.ballot(vote) >> first_lane_ & low_bits(lanes); }
+  WL_DEVICE dvec4 point_of(u32 index) const { return warp_.shuffle_value(point_, first_lane_ + index % lanes); }
 
-  WL_DEVICE void clip(const ClipPrimitive& primitive, u32 size, const View& view) {
-    const bool closed = size == 3;
-    dvec4 rings[2][max_corners];
-    dvec4 *from = rings[0], *to = rings[1];
-    u32 crossed = 0;
-    for (u32 i = 0; i < size; ++i) {
-      const dvec4 corner = from[i] = dvec4(primitive.corners[i]);
-      WL_UNROLL
-      for (u32 plane = 0; plane < planes; ++plane) crossed |= static_cast<u32>(distance_inside(corner, plane, view) < 0) << plane;
-    }
-    for (; crossed != 0; crossed &= crossed - 1) {
-      const u32 plane = lowest_bit(crossed);
-      u32 kept = 0;
-      WL_NO_UNROLL
-      for (u32 i = 0; i < size && kept < max_corners; ++i) {
-        const u32 next = i + 1 < size ? i + 1 : 0;
-        const bool inside = distance_inside(from[i], plane, view) >= 0;
-        if (inside) to[kept++] = from[i];
-        const bool crosses = inside != (distance_inside(from[next], plane, view) >= 0) && (closed || next != 0);
-        if (!crosses || kept == max_corners) continue;
-        // Always from the inner end, so that both triangles of an edge get the same point.
-        const dvec4& inner = from[inside ? i : next];
-        const dvec4& outer = from[inside ? next : i];
-        const double depth = distance_inside(inner, plane, view);
-        to[kept++] = inner + (outer - inner) * (depth / (depth - distance_inside(outer, plane, view)));
-      }
-      size = kept;
-      dvec4* spare = from;
-      from = to;
-      to = spare;
-    }
+  simt::Warp warp_;
+  u32 first_lane_, own_, count_;
+  dvec4 point_;
+};
+
+// A line is drawn as a rectangle around what is left of it, and a point as a square.
+struct Stroke {
+  Corner from, to;
+  ivec2 across;
+
+  // A point has the same two ends. False if nothing is left.
+  WL_DEVICE bool build(dvec4 first, dvec4 second, Topology topology, const View& view, const PrimitiveStyle& style) {
     WL_NO_UNROLL
-    for (u32 i = 0; i < size; ++i) {
-      vec4 point(from[i]);
-      if (!all_of(point.w > 1e-30F, point.w < 1e30F)) return;
-      // Rounding can leave a new point just outside, and snapped coordinates have no room to spare.
-      for (int axis = 0; axis < 2; ++axis) {
-        const float limit = view.guard_band[axis] * point.w;
-        point[axis] = clamped(point[axis], -limit, limit);
-      }
-      corners[i] = snap(view, point);
+    for (u32 index = 0; index < clip_planes; ++index) {
+      const ClipPlane plane{index, view.guard_band};
+      const bool first_inside = plane.distance_inside(first) >= 0, second_inside = plane.distance_inside(second) >= 0;
+      if (!first_inside && !second_inside) return false;
+      if (!first_inside) first = plane.crossing(second, first);
+      if (!second_inside) second = plane.crossing(first, second);
     }
-    count = size;
+    if (!snap_clipped(view, first, from) || !snap_clipped(view, second, to)) return false;
+    if (topology == Topology::points) {
+      across = {0, round_to_int(style.point_size * subpixels / 2)};
+      from.at.x -= across.y;
+      to.at.x += across.y;
+    } else {
+      const vec2 along(to.at - from.at);
+      const float scale = style.line_width * subpixels / 2 / greatest(sqrtf(fmaf(along.x, along.x, along.y * along.y)), 1.0F);
+      across = {round_to_int(-along.y * scale), round_to_int(along.x * scale)};
+    }
+    return true;
   }
 
-  WL_DEVICE void widen_point(float size) {
-    const i32 half = round_to_int(size * subpixels / 2);
-    const Corner point = corners[0];
-    sweep({point.at - ivec2(half, 0), point.depth}, {point.at + ivec2(half, 0), point.depth}, {0, half});
-  }
-
-  WL_DEVICE void widen_line(float width) {
-    const vec2 along(corners[1].at - corners[0].at);
-    const float length = sqrtf(fmaf(along.x, along.x, along.y * along.y));
-    const vec2 across = vec2(-along.y, along.x) * (width * subpixels / 2 / greatest(length, 1.0F));
-    sweep(corners[0], corners[1], {round_to_int(across.x), round_to_int(across.y)});
-  }
-
-  WL_DEVICE void sweep(Corner from, Corner to, ivec2 across) {
-    corners[0] = {from.at + across, from.depth};
-    corners[1] = {to.at + across, to.depth};
-    corners[2] = {to.at - across, to.depth};
-    corners[3] = {from.at - across, from.depth};
-    count = 4;
+  WL_DEVICE Candidate half(u32 index) const {
+    const Corner between = Candidate::choose(index == 0, {to.at + across, to.depth}, {from.at - across, from.depth});
+    return {{from.at + across, from.depth}, between, {to.at - across, to.depth}};
   }
 };
 

@@ -43,7 +43,7 @@ struct CurveKeys {
 struct FillClusters {
   static constexpr u32 segment_primitives = 8 * cluster_primitives;
   Mesh mesh;
-  const u32* order;  // null for input order
+  u32* order;  // null for input order
   u32 primitive_count;
   // One for each segment and one past them.
   u32* cluster_offsets;
@@ -60,7 +60,7 @@ struct FillClusters {
     u32 first_vertex = writing ? vertex_offsets[segment] : 0;
     u32 next = least<size_t>(segment * segment_primitives, primitive_count);
     const u32 end = least(next + segment_primitives, primitive_count);
-    if (writing && next == end) headers[cluster] = {vec3(0), first_vertex, vec3(0), next};
+    if (writing && next == end) write_end(cluster, first_vertex);
 
     for (; next < end; ++cluster) {
       VertexSet set;
@@ -77,6 +77,16 @@ struct FillClusters {
     if (!writing) {
       cluster_offsets[segment] = cluster;
       vertex_offsets[segment] = first_vertex;
+    }
+  }
+
+  WL_DEVICE void write_end(u32 clusters, u32 vertices) const {
+    headers[clusters] = {vec3(0), vertices, vec3(0), primitive_count};
+    for (u32 i = 0; i < cluster_padding; ++i) {
+      positions[vertices + i] = vec3(0);
+      vertex_indices[vertices + i] = 0;
+      primitives[primitive_count + i] = {0};
+      if (order != nullptr) order[primitive_count + i] = 0;
     }
   }
 

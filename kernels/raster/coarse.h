@@ -18,52 +18,59 @@ struct Coarse {
     if (queues.overflowed()) return;
     const simt::Warp warp = block.warp();
     const auto groups = static_cast<u32>(queues.counters->entries / simt::warp_size);
-    for (u32 group = block.warp_in_launch(); group < groups; group += block.warps_in_launch()) {
-      const u32 entry = group * simt::warp_size + warp.lane;
-      const BinPlace bin = queues.group_bins[group];
-      const u32 record = queues.entries[entry];
-      u32 tiles = 0;
-      if (entry < queues.cursor(frame.index_of(bin))) {
-        tiles = queues.records.overlapped<Tiles>(record, queues.records.summaries[record], frame, bin);
-      }
-      queues.words[entry] = warp.transpose(tiles);
+    u32 group = block.warp_in_launch();
+    if (group >= groups) return;
+    // A group's record and bin are loaded a turn ahead.
+    u32 next_record = queues.entries[group * simt::warp_size + warp.lane];
+    for (BinPlace next_bin = queues.group_bins[group]; group < groups;) {
+      const u32 entry = group * simt::warp_size + warp.lane, record = next_record;
+      const BinPlace bin = next_bin;
+      group += block.warps_in_launch();
+      next_record = queues.entries[least(group, groups - 1) * simt::warp_size + warp.lane];
+      next_bin = queues.group_bins[least(group, groups - 1)];
+      // Past the end of its bin's list an entry is stale, and only needs to be safe to follow.
+      const Records::Summary summary = queues.records.summaries[least(record, queues.record_capacity - 1)];
+      const bool present = entry < queues.cursor(frame.index_of(bin));
+      queues.words[entry] = warp.transpose(present ? queues.records.overlapped<Tiles>(record, summary, frame, bin) : 0);
     }
   }
 };
 
-// Reads one tile's row of that matrix back as records, 32 at a time. The earliest goes to the highest lane.
+// Reads one tile's row of that matrix back as records, 32 at a time for each of `Warps` warps. The earliest goes to the
+// highest lane of the first warp. Every warp has a reader of its own.
+template <u32 Warps>
 class TileReader {
  public:
   WL_DEVICE TileReader(const Queues& queues, const BinList& list, u32 tile)
       : queues_(queues), tile_(tile), next_entry_(list.first_entry), end_entry_(list.first_entry + list.count) {}
 
   struct Round {
-    u32 count;
-    u32 record;  // 0 in a lane that has none
+    u32 count;     // for all the warps
+    u32 record;    // lanes without one repeat the warp's first; a warp without any has 0
+    bool present;
   };
 
   WL_DEVICE Round next(const simt::Warp& warp) {
-    const u32 seat = simt::warp_size - 1 - warp.lane;
+    constexpr u32 seats = Warps * simt::warp_size;
+    const u32 first_seat = Warps == 1 ? 0 : warp.index * simt::warp_size;
+    const u32 seat = first_seat + simt::warp_size - 1 - warp.lane;
     u32 filled = 0, entry = 0;
-    while (filled < simt::warp_size) {
+    while (filled < seats) {
       if (taken_ == available_) {
         if (next_entry_ >= end_entry_) break;
         load_window(warp);
         continue;
       }
-      const u32 rank = taken_ + seat - filled;
-      u32 group = 0;
-      WL_UNROLL
-      for (u32 half = simt::warp_size / 2; half > 0; half /= 2) {
-        if (warp.shuffle(before_, group + half) <= rank) group += half;
+      const u32 count = least(seats - filled, available_ - taken_);
+      if (Warps == 1 || (filled < first_seat + simt::warp_size && filled + count > first_seat)) {
+        const u32 found = find(warp, taken_ + seat - filled);
+        if (seat >= filled) entry = found;
       }
-      const u32 bit = nth_bit(warp.shuffle(word_, group), rank - warp.shuffle(before_, group));
-      if (seat >= filled) entry = next_entry_ - window + group * simt::warp_size + bit;
-      const u32 count = least(simt::warp_size - filled, available_ - taken_);
       filled += count;
       taken_ += count;
     }
-    return {filled, seat < filled ? queues_.entries[entry] : 0};
+    if (filled <= first_seat) return {filled, 0, false};
+    return {filled, queues_.entries[warp.shuffle(entry, seat < filled ? warp.lane : simt::warp_size - 1)], seat < filled};
   }
 
  private:
@@ -77,6 +84,17 @@ class TileReader {
     available_ = warp.shuffle(through, simt::warp_size - 1);
     taken_ = 0;
     next_entry_ += window;
+  }
+
+  // The entry of the window that has `rank` of the tile's before it.
+  WL_DEVICE u32 find(const simt::Warp& warp, u32 rank) const {
+    u32 group = 0;
+    WL_UNROLL
+    for (u32 half = simt::warp_size / 2; half > 0; half /= 2) {
+      if (warp.shuffle(before_, group + half) <= rank) group += half;
+    }
+    const u32 word = warp.shuffle(word_, group);
+    return next_entry_ - window + group * simt::warp_size + nth_bit(word, rank - warp.shuffle(before_, group));
   }
 
   const Queues& queues_;

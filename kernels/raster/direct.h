@@ -11,7 +11,6 @@ struct DirectTarget {
   static constexpr i32 max_size = 30;
   DepthKey* keys = nullptr;  // null if every triangle goes through the tiles
   i32 size = 0;              // of the largest triangle that it takes, in pixels
-  int mode = 0;
 };
 
 // Triangles whose rows the lanes of a warp share out. A triangle is four 16-byte pieces, each in an array of its own.
@@ -63,14 +62,13 @@ struct DirectWriter {
   using Crossing = ShortCrossing<DirectTarget::max_size>;
   DepthKey* view_keys;
   u32 width;
-  int mode;
 
   // A collective: each lane brings a triangle, which counts only if `small`. The warp's largest picks the method.
   WL_DEVICE void draw(const simt::Warp& warp, RowJobs& jobs, Candidate candidate, const Filter& filter, u32 id,
                       bool small) const {
     const bool draws = simt::speculate(small) && all_of(candidate.orient<i32>(filter), small);
     const ivec2 size = candidate.box.high - candidate.box.low;
-    const i32 side = candidate.outline().extent() < Edges::tiny_extent ? greatest(size.x, size.y) : DirectTarget::max_size;
+    const i32 side = candidate.extent < Edges::tiny_extent ? greatest(size.x, size.y) : DirectTarget::max_size;
     const u32 largest = warp.max(draws ? side : 0);
     if (largest > 4) {
       draw_rows(warp, jobs, candidate, id, draws);
@@ -90,19 +88,20 @@ struct DirectWriter {
     const DepthPlane plane = t.plane();
     const ivec2 offset = offset_of(t);
     DepthKey* first_key = view_keys + first_key_of(t);
-    const auto write = [&](u32 bit) {
-      const ivec2 pixel(bit % Side, bit / Side);
-      simt::atomic_max(first_key + (pixel.y * width + pixel.x), depth_key(plane.at(offset + pixel * subpixels), ~id));
-    };
     u32 bits = edges_of(t).block<Side>(t.box.high - t.box.low);
     if constexpr (Side == 2) {
       WL_UNROLL
       for (u32 bit = 0; bit < 4; ++bit) {
-        if ((bits >> bit & 1) != 0) write(bit);
+        const float depth = plane.at(vec2(offset) + vec2(bit % 2, bit / 2) * float{subpixels});
+        simt::atomic_max(first_key + bit / 2 * width + bit % 2, depth_key(depth, ~id), (bits >> bit & 1) != 0);
       }
     } else {
       WL_NO_UNROLL
-      while (bits != 0) write(take_highest_bit(bits));
+      while (bits != 0) {
+        const u32 bit = take_highest_bit(bits);
+        const ivec2 pixel(bit % Side, bit / Side);
+        simt::atomic_max(first_key + (pixel.y * width + pixel.x), depth_key(plane.at(offset + pixel * subpixels), ~id));
+      }
     }
   }
 
@@ -139,21 +138,6 @@ struct DirectWriter {
   }
 
   WL_DEVICE void draw_span(const simt::Warp& warp, RowJobs& jobs, u32 owner, i32 y, u32 bits) const {
-    if ((mode & 1) == 0) {
-      if (bits == 0) return;
-      const auto depth = jobs.depths[owner];
-      const auto place = jobs.places[owner];
-      const float start = depth.plane.in_row(fmaf(static_cast<float>(y), subpixels, place.offset.y));
-      const u32 last = highest_bit(bits);
-      float x = fmaf(static_cast<float>(last), subpixels, place.offset.x);
-      DepthKey* key = view_keys + (place.first_key + y * width + last);
-      WL_NO_UNROLL
-      for (i32 left = static_cast<i32>(popcount(bits)); left > 0; left -= 2, key -= 2, x -= 2 * subpixels) {
-        simt::atomic_max(key, depth_key(depth.plane.along_row(start, x), depth.complemented_id));
-        if (left > 1) simt::atomic_max(key - 1, depth_key(depth.plane.along_row(start, x - subpixels), depth.complemented_id));
-      }
-      return;
-    }
     // Neighbouring lanes take neighbouring pixels, so that their atomics travel together.
     RunDealer fragments(warp, popcount(bits));
     const u32 spans = warp.ballot(bits != 0);

@@ -1,22 +1,15 @@
-// Fine raster. A warp keeps a tile in registers and takes its triangles 32 at a time. Each lane first finds the
-// coverage mask of one triangle. A transpose then gives each lane the triangles that cover its own pixel, and it
-// merges them in order. No two lanes ever touch one pixel, so blending needs no atomics and no conflict tests.
+// Fine raster. A tile stays in registers while its triangles come 32 at a time. Each lane first finds the coverage
+// mask of one triangle. A transpose then gives each lane the triangles that cover its own pixel, and it merges them in
+// order. No two lanes ever touch one pixel, so blending needs no atomics and no conflict tests.
+//
+// Usually one warp takes a tile. In a crowded bin, or with several samples, a block takes it as a team: each warp finds
+// the masks of its own 32 triangles, and then merges all 128 into its own strip.
 #pragma once
 
 #include "kernels/raster/coarse.h"
+#include "kernels/raster/tile_masks.h"
 
 namespace warpline::raster {
-
-// The pixels of one word: 16 columns and 2 rows.
-inline constexpr i32 strip_height = 32 / Tiles::width;
-
-// A warp takes a whole tile with one sample a pixel. Otherwise it takes one strip, to have registers for the samples.
-template <bool Multisampled>
-struct TileShape {
-  static constexpr u32 samples = Multisampled ? max_samples : 1;
-  static constexpr u32 strips = Multisampled ? 1 : Tiles::height / strip_height;
-  static constexpr u32 warps_per_tile = Tiles::height / strip_height / strips;
-};
 
 // A triangle on one pixel.
 template <u32 Samples>
@@ -34,147 +27,175 @@ struct Hit {
 //   merge                    called for a pixel's hits in the order of the bin's list
 template <class Target>
 struct Fine {
-  using Shape = TileShape<Target::multisampled>;
   using Pixel = typename Target::Pixel;
-  static constexpr u32 threads = 128;
+  using Prepared = typename Target::Prepared;
+  using Masks = TileMasks<Target::multisampled>;
+  static constexpr u32 warps = strips_per_tile;
+  static constexpr u32 threads = warps * simt::warp_size;
   static constexpr u32 blocks_per_processor = Target::blocks_per_processor;
-  static constexpr u32 warps_per_bin = 32 * Shape::warps_per_tile;
+  static constexpr u32 capacity = sample_capacity<Target::multisampled>;
 
-  struct Workspace {
+  // A warp's 32 triangles.
+  struct Round {
     Records::Depth depths[simt::warp_size];  // with the id complemented
     struct alignas(8) {
       vec2 value;
     } offsets[simt::warp_size];  // of the tile's first centre, from the triangle's first corner
     vec2 depth_ranges[Target::multisampled ? simt::warp_size : 1];
-    typename Target::Prepared prepared[simt::warp_size];
+    Prepared prepared[simt::warp_size];
+    u32 covering[strips_per_tile][capacity][simt::warp_size];  // for a team: each pixel's triangles
   };
   struct Shared {
-    Workspace of_warp[threads / simt::warp_size];
+    Round rounds[warps];
   };
 
   Frame frame;
   Queues queues;
   Target target;
   bool resumes;  // the target already holds part of the frame
-  // The first blocks give empty bins their initial value. That only waits for memory, so it overlaps the tiles' work.
-  u32 background_blocks;
+  // Blocks past these give empty bins their initial value. That only waits for memory, so it fills the tiles' tail.
+  u32 tile_blocks;
+  u32 lead;  // TUNE
+
+  static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) { return Target::multisampled ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps); }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (block.index < background_blocks) {
+    if (block.index >= lead) block.index = block.index < lead + block.count - tile_blocks ? block.index - lead + tile_blocks : block.index - (block.count - tile_blocks);  // TUNE
+    if (block.index >= tile_blocks) {
       fill_empty_bins(block);
       return;
     }
-    const simt::Warp warp = block.warp();
-    const u32 work = queues.listed_bins() * warps_per_bin;
-    const u32 background_warps = background_blocks * (threads / simt::warp_size);
-    for (u32 turn = block.warp_in_launch() - background_warps; turn < work; turn += block.warps_in_launch() - background_warps) {
-      const BinList list = queues.bin_list(turn / warps_per_bin);
-      const u32 tile = turn % warps_per_bin / Shape::warps_per_tile;
-      const ivec2 origin =
-          list.place.origin() + Tiles::offset_of(tile) + ivec2(0, turn % Shape::warps_per_tile * strip_height);
-      if (static_cast<u32>(origin.x) < frame.size.x && static_cast<u32>(origin.y) < frame.size.y) {
-        draw_tile({warp, shared.of_warp[warp.index], list.place.view(), origin}, TileReader(queues, list, tile));
+    const u32 crowded = Target::multisampled ? queues.listed_bins() : queues.counters->crowded_bins;
+    const u32 turns = blocks_for(queues.listed_bins(), crowded);
+    for (u32 turn = block.index; turn < turns; turn += tile_blocks) {
+      if (turn < crowded * 32) {
+        draw_tile<true>(block, shared, queues.bin_list(turn / 32), turn % 32);
+      } else if constexpr (!Target::multisampled) {
+        const u32 tile = (turn - crowded * 32) * warps + block.warp_index;
+        draw_tile<false>(block, shared, queues.bin_list(crowded + tile / 32), tile % 32);
       }
     }
   }
 
   WL_DEVICE void fill_empty_bins(const simt::Block& block) const {
     constexpr u32 rows_at_once = threads / Bins::width;
-    const simt::Warp warp = block.warp();
-    for (u32 base = block.index; base < queues.bin_count; base += background_blocks * simt::warp_size) {
-      const u32 probe = base + warp.lane * background_blocks;
-      for (u32 empty = warp.ballot(probe < queues.bin_count && queues.cursor(probe) == Queues::empty_bin); empty != 0;) {
-        const BinPlace bin = frame.bin_at(base + take_highest_bit(empty) * background_blocks);
-        const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
-        const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
-        size_t index = frame.index_of(first);
-        for (u32 y = first.y; y < end; y += rows_at_once, index += rows_at_once * frame.size.x) {
-          target.store(frame, index, target.load(frame, index, false));
-        }
+    for (u32 index = block.index - tile_blocks; index < queues.bin_count; index += block.count - tile_blocks) {
+      if (queues.cursor(index) != Queues::empty_bin) continue;
+      const BinPlace bin = frame.bin_at(index);
+      const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
+      const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
+      size_t pixel = frame.index_of(first);
+      for (u32 y = first.y; y < end; y += rows_at_once, pixel += size_t{rows_at_once} * frame.size.x) {
+        target.store(frame, pixel, target.load(frame, pixel, false));
       }
     }
   }
 
   struct Tile {
     simt::Warp warp;
-    Workspace& space;
     u32 view;
     ivec2 origin;
 
-    WL_DEVICE uvec3 pixel(u32 strip) const {
-      return {origin.x + warp.lane % Tiles::width, origin.y + warp.lane / Tiles::width + strip * strip_height, view};
+    WL_DEVICE ivec2 offset(u32 strip) const { return {warp.lane % Tiles::width, warp.lane / Tiles::width + strip * strip_height}; }
+    WL_DEVICE uvec3 pixel(u32 strip) const { return {origin + offset(strip), view}; }
+
+    // The strips in which the lane's pixel lies in a box.
+    WL_DEVICE u32 strips_in(const Box& box) const {
+      const ivec2 first = origin + offset(0);
+      const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - first.y + 1) >> 1, 0, strips_per_tile)); };
+      return all_of(first.x >= box.low.x, first.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
     }
   };
 
-  using Masks = u32[Shape::strips][Shape::samples];
+  template <bool Team>
+  WL_DEVICE void draw_tile(const simt::Block& block, Shared& shared, const BinList& list, u32 index) const {
+    constexpr u32 strips = Team ? 1 : strips_per_tile;
+    const Tile tile{block.warp(), list.place.view(), list.place.origin() + Tiles::offset_of(index)};
+    const Box whole{{0, 0}, ivec2(frame.size)}, scissor = frame.views[tile.view].scissor;
+    if (!whole.contains(tile.origin)) return;
+    const u32 first_strip = Team ? tile.warp.index : 0;
+    TileReader<Team ? warps : 1> reader(queues, list, index);
+    auto next = reader.next(tile.warp);
+    if (next.count == 0 && resumes) return;
+    Records::Packed packed = queues.records.load(next.record);
 
-  WL_DEVICE u32 samples() const { return Target::multisampled ? frame.sampling.samples : 1; }
-
-  // The strips in which the lane's pixel lies in a box.
-  static WL_DEVICE u32 strips_in(const Tile& tile, const Box& box) {
-    const ivec2 pixel(tile.pixel(0));
-    const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - pixel.y + 1) >> 1, 0, Shape::strips)); };
-    return all_of(pixel.x >= box.low.x, pixel.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
-  }
-
-  WL_DEVICE void draw_tile(const Tile& tile, TileReader reader) const {
-    const Box scissor = frame.views[tile.view].scissor;
-    TileReader::Round round = reader.next(tile.warp);
-    if (round.count == 0 && resumes) return;
-    Records::Packed packed = queues.records.load(round.record);
     u32 stored = ~0U, open = ~0U;
     if (!all_of(scissor.contains(tile.origin), scissor.contains(tile.origin + ivec2(Tiles::width, Tiles::height) - 1))) {
-      stored = strips_in(tile, {{0, 0}, ivec2(frame.size)});
-      open = strips_in(tile, scissor);
+      stored = tile.strips_in(whole) >> first_strip;
+      open = tile.strips_in(scissor) >> first_strip;
     }
-    const size_t first_index = frame.index_of(tile.pixel(0));
-    const auto index_of = [&](u32 strip) { return first_index + strip * strip_height * frame.size.x; };
-    Pixel pixels[Shape::strips] = {};
+    const size_t first_pixel = frame.index_of(tile.pixel(first_strip));
+    const auto pixel_index = [&](u32 strip) { return first_pixel + strip * strip_height * frame.size.x; };
+    Pixel pixels[strips] = {};
     WL_UNROLL
-    for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      if ((stored >> strip & 1) != 0) pixels[strip] = target.load(frame, index_of(strip), resumes);
+    for (u32 strip = 0; strip < strips; ++strip) {
+      if ((stored >> strip & 1) != 0) pixels[strip] = target.load(frame, pixel_index(strip), resumes);
     }
-    // Each load is started well before its value is used: a crowded tile's time is one warp's latency.
-    while (round.count != 0) {
+
+    // Each load is started well before its value is used: a crowded tile's time is all latency.
+    Round& own = shared.rounds[tile.warp.index];
+    while (next.count != 0) {
+      const auto current = next;
       if constexpr (requires { target.count_entries(pixels[0], 0U); }) {
-        for (Pixel& pixel : pixels) target.count_entries(pixel, round.count);
+        for (Pixel& pixel : pixels) target.count_entries(pixel, current.count);
       }
-      const bool present = simt::warp_size - 1 - tile.warp.lane < round.count;
-      round = reader.next(tile.warp);
-      Masks masks = {};
-      const u32 showing = admit(tile, packed, present, pixels, masks);
-      packed = queues.records.load(round.record);
-      if (showing != 0) merge(tile, masks, showing, open, pixels);
+      next = reader.next(tile.warp);
+      Masks masks{};
+      const u32 showing = Team && !tile.warp.any(current.present) ? 0 : admit(tile, own, packed, current.present, pixels, masks);
+      packed = queues.records.load(next.record);
+      if (showing != 0) masks.transpose(tile.warp, frame.sampling, showing);
+      if constexpr (Team) {
+        merge_as_team(block, shared, tile, showing != 0 ? masks : Masks{}, current.count, (open & 1) != 0, pixels[0]);
+      } else if (showing != 0) {
+        WL_UNROLL
+        for (u32 strip = 0; strip < strips; ++strip) {
+          merge(tile, own, strip, masks.words[strip], (open >> strip & 1) != 0, pixels[strip]);
+        }
+      }
     }
     WL_UNROLL
-    for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      if ((stored >> strip & 1) != 0) target.store(frame, index_of(strip), pixels[strip]);
+    for (u32 strip = 0; strip < strips; ++strip) {
+      if ((stored >> strip & 1) != 0) target.store(frame, pixel_index(strip), pixels[strip]);
     }
   }
 
-  template <class Wide, template <u32> class Crossing>
-  WL_DEVICE void cover(const Tile& tile, const Outline& outline, Masks& masks) const {
-    const bool conservative = Target::multisampled && frame.sampling.conservative;
-    WL_UNROLL
-    for (u32 sample = 0; sample < Shape::samples; ++sample) {
-      if (sample >= samples()) break;
-      const ivec2 offset = Target::multisampled && !conservative ? frame.sampling.offset(sample) : ivec2(0);
-      const auto spans = Edges::for_samples<Wide>(outline, centre_of(tile.origin) + offset, conservative)
-                             .template spans<Crossing, Tiles::width>();
-      WL_UNROLL
-      for (u32 strip = 0; strip < Shape::strips; ++strip) masks[strip][sample] = spans.word(strip * strip_height);
-      if (conservative) {
-        // Edges that are moved outwards meet far beyond a sharp corner.
-        const Box box = outline.box(frame.sampling.reach());
-        masks[0][sample] &= cells_in<Tiles::width>({box.low - tile.origin, box.high - tile.origin});
-      }
+  // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
+  template <u32 Strips>
+  WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, bool present,
+                      const Pixel (&pixels)[Strips], Masks& masks) const {
+    const Triangle triangle = packed.triangle();
+    const auto prepare = [&](Prepared& prepared) {
+      target.prepare(frame, triangle, uvec3(glm::max(triangle.outline.low() >> subpixel_bits, tile.origin), tile.view), prepared);
+    };
+    // If it fits a few registers, whatever it loads arrives while the masks are found.
+    constexpr bool prepares_early = sizeof(Prepared) <= 32;
+    Prepared early;
+    if constexpr (prepares_early) prepare(early);
+    masks.cover(tile.warp, triangle.outline, packed.summary.compact(), tile.origin, frame.sampling);
+
+    const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
+    bool shows = all_of(present, masks.any());
+    if constexpr (Target::hides && Strips == strips_per_tile) {
+      shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, masks.full(), !triangle.cutout), pixels);
     }
+    const u32 lane = tile.warp.lane;
+    tile.warp.sync();
+    round.depths[lane] = {triangle.plane, ~triangle.id};
+    round.offsets[lane] = {offset};
+    if constexpr (Target::multisampled) round.depth_ranges[lane] = depth_range(triangle);
+    if constexpr (!prepares_early) {
+      if (shows) prepare(round.prepared[lane]);
+    } else if constexpr (!std::is_empty_v<Prepared>) {
+      round.prepared[lane] = early;
+    }
+    tile.warp.sync();
+    return tile.warp.ballot(shows);
   }
 
   // Is the triangle behind all that the tile holds, or behind one of this round that fills the tile? Rounding is
   // monotonic, so a plane's extremes over the tile's corners bound every depth that it gives inside.
   static WL_DEVICE bool is_hidden(const Tile& tile, const DepthPlane& plane, vec2 low, bool fills,
-                                  const Pixel (&pixels)[Shape::strips]) {
+                                  const Pixel (&pixels)[strips_per_tile]) {
     const vec2 high = low + vec2(Tiles::width - 1, Tiles::height - 1) * float{subpixels};
     const bool rises_x = plane.per_x > 0, rises_y = plane.per_y > 0;
     const float nearest = plane.at({rises_x ? high.x : low.x, rises_y ? high.y : low.y});
@@ -193,81 +214,51 @@ struct Fine {
     return {least(a, b, c), greatest(a, b, c)};
   }
 
-  // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
-  WL_DEVICE u32 admit(const Tile& tile, const Records::Packed& packed, bool present, const Pixel (&pixels)[Shape::strips],
-                      Masks& masks) const {
-    const Triangle triangle = packed.triangle();
-    if (!tile.warp.any(all_of(present, !packed.summary.compact()))) {
-      if (simt::speculate(present)) cover<i32, ShortCrossing>(tile, triangle.outline, masks);
-    } else if (!tile.warp.any(all_of(present, triangle.outline.extent() >= short_extent))) {
-      if (simt::speculate(present)) cover<i64, ShortCrossing>(tile, triangle.outline, masks);
-    } else {
-      if (simt::speculate(present)) cover<i64, LongCrossing>(tile, triangle.outline, masks);
-    }
-    u32 some = 0, all = ~0U;
-    for (const auto& strip : masks) {
-      for (const u32 mask : strip) {
-        some |= mask;
-        all &= mask;
+  WL_DEVICE void merge_as_team(const simt::Block& block, Shared& shared, const Tile& tile, const Masks& masks,
+                               u32 entries, bool open, Pixel& pixel) const {
+    const u32 own = tile.warp.index, lane = tile.warp.lane;
+    WL_UNROLL
+    for (u32 i = 0; i < strips_per_tile * capacity; ++i) {
+      if (i % capacity < Masks::samples(frame.sampling)) {
+        shared.rounds[own].covering[i / capacity][i % capacity][lane] = masks.words[i / capacity][i % capacity];
       }
     }
-    const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
-    bool shows = all_of(present, some != 0);
-    if constexpr (Target::hides) {
-      shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, all == ~0U, !triangle.cutout), pixels);
-    }
-    tile.warp.sync();
-    if (shows) {
-      tile.space.depths[tile.warp.lane] = {triangle.plane, ~triangle.id};
-      tile.space.offsets[tile.warp.lane] = {offset};
-      if constexpr (Target::multisampled) tile.space.depth_ranges[tile.warp.lane] = depth_range(triangle);
-      const ivec2 near = glm::max(triangle.outline.low() >> subpixel_bits, tile.origin);
-      target.prepare(frame, triangle, uvec3(near, tile.view), tile.space.prepared[tile.warp.lane]);
-    }
-    tile.warp.sync();
-    return tile.warp.ballot(shows);
-  }
-
-  WL_DEVICE void merge(const Tile& tile, const Masks& masks, u32 showing, u32 open_strips, Pixel (&pixels)[Shape::strips]) const {
-    // All transposes come first, so that their shuffles overlap.
-    Masks covering = {};
-    WL_UNROLL
-    for (u32 i = 0; i < Shape::strips * Shape::samples; ++i) {
-      const u32 strip = i / Shape::samples, sample = i % Shape::samples;
-      if (sample < samples()) covering[strip][sample] = tile.warp.transpose(masks[strip][sample]);
-    }
-    WL_UNROLL
-    for (u32 strip = 0; strip < Shape::strips; ++strip) {
-      u32 pending = 0;
-      for (const u32 lanes : covering[strip]) pending |= lanes;
-      pending &= (open_strips >> strip & 1) != 0 ? showing : 0;
-      const uvec3 pixel = tile.pixel(strip);
-      const vec2 offset((ivec2(pixel) - tile.origin) * subpixels);
-      while (pending != 0) {
-        const u32 lane = take_highest_bit(pending);
-        target.merge(frame, pixels[strip], hit(tile, lane, pixel, offset, covering[strip]), tile.space.prepared[lane]);
-      }
-    }
-  }
-
-  WL_DEVICE Hit<Shape::samples> hit(const Tile& tile, u32 lane, uvec3 pixel, vec2 offset,
-                                    const u32 (&covering)[Shape::samples]) const {
-    const Records::Depth depth = tile.space.depths[lane];
-    const auto to_tile = tile.space.offsets[lane];
-    offset += to_tile.value;
-    if constexpr (!Target::multisampled) {
-      return {pixel, 1, {depth_key(depth.plane.at(offset), depth.id)}};
-    } else {
-      const vec2 range = tile.space.depth_ranges[lane];
-      Hit<Shape::samples> hit{pixel, 0, {}};
+    block.sync();
+    WL_NO_UNROLL
+    for (u32 warp = 0; warp * simt::warp_size < entries; ++warp) {
+      u32 covering[capacity] = {};
       WL_UNROLL
-      for (u32 sample = 0; sample < Shape::samples; ++sample) {
-        if (sample >= samples()) break;
-        const float value = depth.plane.at(offset + vec2(frame.sampling.offset(sample)));
-        hit.keys[sample] = depth_key(clamped(value, range.x, range.y), depth.id);
-        hit.coverage |= (covering[sample] >> lane & 1) << sample;
+      for (u32 sample = 0; sample < capacity; ++sample) {
+        if (sample < Masks::samples(frame.sampling)) covering[sample] = shared.rounds[warp].covering[own][sample][lane];
       }
-      return hit;
+      merge(tile, shared.rounds[warp], own, covering, open, pixel);
+    }
+    block.sync();
+  }
+
+  WL_DEVICE void merge(const Tile& tile, const Round& round, u32 strip, const u32 (&covering)[capacity], bool open,
+                       Pixel& pixel) const {
+    u32 pending = 0;
+    for (const u32 lanes : covering) pending |= open ? lanes : 0;
+    const vec2 in_tile(tile.offset(strip) * subpixels);
+    while (pending != 0) {
+      const u32 lane = take_highest_bit(pending);
+      const Records::Depth depth = round.depths[lane];
+      const auto to_tile = round.offsets[lane];
+      const vec2 offset = to_tile.value + in_tile;
+      Hit<capacity> hit{tile.pixel(strip), 1, {depth_key(depth.plane.at(offset), depth.id)}};
+      if constexpr (Target::multisampled) {
+        const vec2 range = round.depth_ranges[lane];
+        hit.coverage = 0;
+        WL_UNROLL
+        for (u32 sample = 0; sample < capacity; ++sample) {
+          if (sample >= frame.sampling.samples) break;
+          const float value = depth.plane.at(offset + vec2(frame.sampling.offset(sample)));
+          hit.keys[sample] = depth_key(clamped(value, range.x, range.y), depth.id);
+          hit.coverage |= (covering[sample] >> lane & 1) << sample;
+        }
+      }
+      target.merge(frame, pixel, hit, round.prepared[lane]);
     }
   }
 };

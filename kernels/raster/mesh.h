@@ -45,6 +45,9 @@ struct PackedPrimitive {
   WL_DEVICE u32 place() const { return bytes >> 24; }
 };
 
+// The arrays other than `headers` end with this many zeros, so that a warp can load a full cluster's worth anywhere.
+inline constexpr u32 cluster_padding = 128;
+
 struct Clusters {
   const Cluster* headers;  // one more than there are clusters; each ends where the next begins
   const vec3* positions;

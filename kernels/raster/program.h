@@ -88,7 +88,7 @@ struct ProgramTarget {
   static constexpr bool multisampled = Multisampled;
   static constexpr bool hides = false;
   static constexpr u32 blocks_per_processor = Tests ? 3 : 6;
-  static constexpr u32 capacity = TileShape<Multisampled>::samples;
+  static constexpr u32 capacity = sample_capacity<Multisampled>;
 
   struct Sample {
     typename decltype(Shaders::colors)::Value color;

@@ -11,7 +11,7 @@
 
 namespace warpline::raster {
 
-inline constexpr u32 max_unit_records = cluster_primitives * Polygon::max_triangles;
+inline constexpr u32 max_unit_records = cluster_primitives * max_polygon_triangles;
 inline constexpr u32 unit_record_bits = 10;
 static_assert(max_unit_records < 1 << unit_record_bits);
 
@@ -21,7 +21,8 @@ inline constexpr u32 max_units = 1 << 20;
 
 // Triangles after setup, in 36 bytes. Coordinates have 24 bits, and the third corner rides in their spare bytes.
 // A compact triangle, which nearly all are, has it relative to the first. Its summary then holds its box of tiles,
-// which is all that bin and coarse raster need. For any other, the summary holds the third corner's y.
+// which is all that bin and coarse raster need. For any other, the summary holds the third corner's y. A summary of
+// 0 marks a blank slot.
 struct Records {
   // The guard band reaches 16384 pixels from a view's centre, and a wide line a little further.
   static constexpr i32 bias = 20000 * subpixels;
@@ -65,11 +66,10 @@ struct Records {
   Summary* summaries;
   Depth* depths;
 
-  WL_DEVICE void store(u32 index, const Triangle& triangle, const Box& pixels) const {
+  WL_DEVICE void store(u32 index, const Triangle& triangle, const Box& pixels, bool compact) const {
     const Outline& t = triangle.outline;
     const Box tiles = cells_around<Tiles>(pixels);
     const glm::uvec2 low(tiles.low), size(tiles.high - tiles.low), near(t.c - t.a), far(t.c + bias);
-    const bool compact = t.extent() < compact_extent;
     const u32 spare = (compact ? (near.x & 0x7FFF) | (near.y & 0x7FFF) << 15 : far.x) |
                       static_cast<u32>(triangle.front) << 30 | static_cast<u32>(triangle.cutout) << 31;
     const auto word = [&](i32 coordinate, u32 byte) { return static_cast<u32>(coordinate + bias) | byte_of(spare, byte) << 24; };
@@ -86,7 +86,7 @@ struct Records {
     const ivec2 coarser(Cells::width_bits - Tiles::width_bits, Cells::height_bits - Tiles::height_bits);
     const ivec2 first_cell = first.origin() >> ivec2(Cells::width_bits, Cells::height_bits);
     const auto cells_of = [&](const Box& box) { return cells_in<Cells::columns>({box.low - first_cell, box.high - first_cell}); };
-    Box box{summary.tiles().low >> coarser, ((summary.tiles().high - 1) >> coarser) + 1};
+    Box box{summary.tiles().low >> coarser, (summary.tiles().high + (ivec2(1) << coarser) - 1) >> coarser};
     const bool settled = coarser != ivec2(0) || !worth_testing_edges(box);
     if (all_of(summary.compact(), settled)) return cells_of(box);
 
@@ -127,7 +127,7 @@ struct alignas(16) BinList {
 struct Counters {
   simt::QueueCounters records, parcels;
   u64 entries;
-  u32 busy_bins, other_bins;
+  u32 crowded_bins, other_bins;
   u32 has_large_units, lost_parcels;  // flags
 };
 
@@ -154,11 +154,11 @@ struct Queues {
   // If so, the host replays the frame, and until then every bin counts as empty.
   WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0); }
 
-  // Busy bins fill the array from the front and are worked on first, so that none is left to finish alone.
-  WL_DEVICE u32 listed_bins() const { return counters->busy_bins + counters->other_bins; }
+  // Crowded bins fill the array from the front and are worked on first, so that none is left to finish alone.
+  WL_DEVICE u32 listed_bins() const { return counters->crowded_bins + counters->other_bins; }
   WL_DEVICE BinList bin_list(u32 turn) const {
-    const u32 busy = counters->busy_bins;
-    BinList list = bin_lists[turn < busy ? turn : bin_count - 1 - (turn - busy)];
+    const u32 crowded = counters->crowded_bins;
+    BinList list = bin_lists[turn < crowded ? turn : bin_count - 1 - (turn - crowded)];
     if (overflowed()) list.count = 0;
     return list;
   }
@@ -182,7 +182,7 @@ struct Clear {
     const u32 stride = block.count * threads;
     if (first == 0 && counters != nullptr) {
       for (u32 i = 0; i < simt::queue_shards; ++i) counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
-      counters->entries = counters->busy_bins = counters->other_bins = counters->has_large_units = counters->lost_parcels = 0;
+      counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units = counters->lost_parcels = 0;
     }
     if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
     for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;

@@ -39,7 +39,7 @@ struct Setup {
     const u32 first = own.first_primitive + skipped, end = least(first + part_size, headers[1].first_primitive);
     if (any_of(first >= end, is_outside(warp, draw, own))) return;
 
-    // All loads start at once. Lanes past the end repeat the last element.
+    // All loads start at once. Lanes past the end get what follows, and ignore it.
     const Unit unit{&draw, index, own.first_vertex};
     UnitSpace& space = shared.of_warp[warp.index];
     const Clusters arrays = draw.clusters;
@@ -47,12 +47,12 @@ struct Setup {
     PackedPrimitive primitives[primitive_rounds];
     u32 ids[primitive_rounds];
     WL_UNROLL
-    for (u32 round = 0; round < vertex_rounds; ++round) positions[round] = unit.position(least(lane_in(warp, round), vertices - 1));
+    for (u32 round = 0; round < vertex_rounds; ++round) positions[round] = unit.position(warp.lane, round * simt::warp_size);
     WL_UNROLL
     for (u32 round = 0; round < primitive_rounds; ++round) {
-      ids[round] = least(first + lane_in(warp, round), end - 1);
-      primitives[round] = simt::load_ahead(arrays.primitives + ids[round]);
-      if (arrays.primitive_indices != nullptr) ids[round] = simt::load_ahead(arrays.primitive_indices + ids[round]);
+      const u32 own_first = first + warp.lane, further = round * simt::warp_size;
+      primitives[round] = simt::load_ahead(arrays.primitives + own_first + further);
+      ids[round] = arrays.primitive_indices != nullptr ? simt::load_ahead(arrays.primitive_indices + own_first + further) : own_first + further;
     }
     if (KeepsPositions<VertexShader> && draw.unclipped) {
       snap_vertices<false>(warp, unit, space, positions, vertices);
@@ -67,17 +67,24 @@ struct Setup {
     warp.sync();
     const u32 candidates = keep_near_samples(warp, draw, space, primitives, end - first);
     simt::await_previous_launch();
-    const Kept kept = draw_or_keep(warp, unit, space, candidates);
-    if (kept.polygons != 0) {
-      if (direct.mode & 2) return;  // TUNE
-      write_with_polygons(warp, unit, space, kept);
-    } else if (kept.survivors != 0) {
-      UnitWriter(frame, queues, warp, unit, space, kept.survivors).write_triangles(kept.survivors);
+    const Filter filter(draw, frame.views[draw.view], reach());
+    const Kept kept = draw_or_keep(warp, unit, space, filter, candidates);
+    if (kept.survivors == 0) return;
+
+    const bool triangles = draw.mesh.topology == Topology::triangles;
+    UnitWriter writer(frame, queues, warp, unit, space, filter,
+                      triangles ? kept.survivors + kept.unsnapped * (max_polygon_triangles - 1) : 2 * kept.survivors);
+    if (!triangles) {
+      writer.write_strokes(kept.survivors, shader);
+    } else {
+      writer.write_triangles(kept.survivors);
+      if (kept.unsnapped != 0) writer.write_clipped(kept.unsnapped, shader);
     }
+    writer.post_parcels();
   }
 
   struct Kept {
-    u32 survivors, polygons;
+    u32 survivors, unsnapped;
   };
 
   WL_DEVICE i32 reach() const { return Direct ? 0 : frame.sampling.reach(); }
@@ -105,10 +112,10 @@ struct Setup {
     for (u32 round = 0; round < vertex_rounds; ++round) {
       if (round == vertex_rounds - 1 && round * simt::warp_size >= count) break;
       const u32 i = lane_in(warp, round);
-      const vec4 clip = unit.clip_position(shader, draw, least(i, count - 1), positions[round]);
+      const vec4 clip = unit.clip_position(shader, draw, i, positions[round]);
       const bool snaps = !MayClip || all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
       const Corner corner = snap(view, clip);
-      space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth};
+      space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth, MayClip ? sides_beyond(view, clip) : 0};
       space.cells[i] = snaps ? middle_bytes(corner.at.x, corner.at.y) : 0xA000A000 + i * 0x10001;  // unlike any other
     }
   }
@@ -146,12 +153,11 @@ struct Setup {
     return Edges::for_samples<i32>(tiny.outline(), centre_of(tiny.box.low), false).block<2>(size) != 0;
   }
 
-  WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, u32 candidates) const {
+  WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter, u32 candidates) const {
     const Draw& draw = *unit.draw;
-    const Filter filter(draw, frame.views[draw.view], reach());
     const bool draws_directly = Direct && !draw.cutout;
     const i32 limit = reach() != 0 ? 0 : (draws_directly ? direct.size * subpixels : Edges::tiny_extent);
-    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x, direct.mode};
+    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x};
     Kept kept{0, 0};
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
@@ -167,22 +173,17 @@ struct Setup {
         keep = candidate.orient<i32>(filter) && may_cover_a_centre(candidate);
       }
       if (!warp.any(keep)) continue;
-      if (all_of(keep, snapped, !small)) keep = candidate.orient(filter);
+      if (all_of(keep, !small)) {
+        keep = may_show(candidate.a.sides, candidate.b.sides, candidate.c.sides) && (!snapped || candidate.orient(filter));
+      }
 
       const u32 keepers = warp.ballot(keep);
       warp.sync();
       if (keep) space.survivors[kept.survivors + popcount(keepers & warp.lanes_below())] = primitive;
       kept.survivors += popcount(keepers);
-      kept.polygons += popcount(warp.ballot(all_of(keep, !snapped)));
+      kept.unsnapped += popcount(warp.ballot(all_of(keep, !snapped)));
     }
     return kept;
-  }
-
-  // Out of line and last, so that the common path keeps its registers.
-  WL_DEVICE_COLD void write_with_polygons(simt::Warp warp, Unit unit, UnitSpace& space, Kept kept) const {
-    const u32 most_pieces = unit.draw->mesh.topology == Topology::triangles ? Polygon::max_triangles : 2;
-    UnitWriter(frame, queues, warp, unit, space, kept.survivors + kept.polygons * (most_pieces - 1))
-        .write_polygons(kept.survivors, shader);
   }
 };
 

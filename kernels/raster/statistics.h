@@ -11,11 +11,11 @@ enum class Statistic : u8 {
   primitives,
   not_finite,
   outside,
+  clipped,
   zero_area,
   culled_faces,
   between_samples,
   kept,
-  clipped,
   bin_entries,
   tile_entries,
   fragments,
@@ -48,8 +48,7 @@ struct Census {
     const Cluster* header = draw.clusters.headers + (block.index - draw.first_cluster);
     const u32 place = header[0].first_primitive + block.thread;
     const bool present = place < header[1].first_primitive;
-    bool clipped = false;
-    const Statistic fate = present ? fate_of(draw, *header, draw.clusters.primitives[place], clipped) : Statistic::count;
+    const Statistic fate = present ? fate_of(draw, *header, draw.clusters.primitives[place]) : Statistic::count;
 
     const simt::Warp warp = block.warp();
     const auto tally = [&](Statistic which, bool applies) {
@@ -57,32 +56,27 @@ struct Census {
       if (warp.lane == 0) totals.add(which, popcount(lanes));
     };
     tally(Statistic::primitives, present);
-    tally(Statistic::clipped, clipped);
     for (auto which = static_cast<u8>(Statistic::not_finite); which <= static_cast<u8>(Statistic::kept); ++which) {
       tally(Statistic{which}, fate == Statistic{which});
     }
   }
 
-  WL_DEVICE Statistic fate_of(const Draw& draw, const Cluster& cluster, PackedPrimitive primitive, bool& clipped) const {
+  WL_DEVICE Statistic fate_of(const Draw& draw, const Cluster& cluster, PackedPrimitive primitive) const {
     const View& view = frame.views[draw.view];
-    ClipPrimitive clip;
-    for (u32 i = 0; i < 3; ++i) {
-      const vec3 position = draw.clusters.positions[cluster.first_vertex + primitive.corner(i)];
-      clip.corners[i] = transform_point(draw.clip_from_object, position);
-    }
-    if (!clip.finite()) return Statistic::not_finite;
-    Polygon polygon;
-    polygon.build(clip, draw.mesh.topology, view, frame.style);
-    if (polygon.count < 3) return Statistic::outside;
-    for (const vec4& corner : clip.corners) clipped |= !needs_no_clipping(view, corner);
+    const auto corner = [&](u32 i) {
+      return transform_point(draw.clip_from_object, draw.clusters.positions[cluster.first_vertex + primitive.corner(i)]);
+    };
+    const vec4 a = corner(0), b = corner(1), c = corner(2);
+    const uvec3 sides(sides_beyond(view, a), sides_beyond(view, b), sides_beyond(view, c));
+    if (((sides.x | sides.y | sides.z) & not_finite_bit) != 0) return Statistic::not_finite;
+    if (!may_show(sides.x, sides.y, sides.z)) return Statistic::outside;
+    if (!all_of(needs_no_clipping(view, a), needs_no_clipping(view, b), needs_no_clipping(view, c))) return Statistic::clipped;
+    if (draw.mesh.topology != Topology::triangles) return Statistic::kept;
 
-    Statistic fate = Statistic::zero_area;
-    for (u32 i = 0; i + 2 < polygon.count; ++i) {
-      Candidate piece = polygon.piece(i);
-      if (piece.orient(Filter(draw, view, frame.sampling.reach()))) return Statistic::kept;
-      if (piece.area != 0) fate = piece.faces_rightly ? Statistic::between_samples : Statistic::culled_faces;
-    }
-    return fate;
+    Candidate candidate{snap(view, a), snap(view, b), snap(view, c)};
+    if (candidate.orient(Filter(draw, view, frame.sampling.reach()))) return Statistic::kept;
+    if (candidate.area == 0) return Statistic::zero_area;
+    return candidate.faces_rightly ? Statistic::between_samples : Statistic::culled_faces;
   }
 };
 

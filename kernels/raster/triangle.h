@@ -14,6 +14,7 @@ struct alignas(16) Corner {
   static constexpr i32 unsnapped = -(1 << 30);  // as x: the vertex needs clipping, or is not finite
   ivec2 at;
   float depth;
+  u32 sides;  // of the view volume that it is beyond; 0 is always allowed
 };
 
 WL_DEVICE bool needs_no_clipping(const View& view, vec4 clip) {
@@ -73,14 +74,15 @@ struct Triangle {
 struct Filter {
   Box scissor;
   i32 reach;
-  bool mirrored, keeps_clockwise, keeps_counter_clockwise;
+  bool mirrored;
+  float least_clockwise, most_counter_clockwise;  // signed areas beyond these face the right way
 
   WL_DEVICE Filter(const Draw& draw, const View& view, i32 sample_reach)
       : scissor(view.scissor),
         reach(sample_reach),
         mirrored(draw.mirrored),
-        keeps_clockwise(draw.cull != (mirrored ? Cull::front : Cull::back)),
-        keeps_counter_clockwise(draw.cull != (mirrored ? Cull::back : Cull::front)) {}
+        least_clockwise(draw.cull == (mirrored ? Cull::front : Cull::back) ? 3e38F : 0),
+        most_counter_clockwise(draw.cull == (mirrored ? Cull::back : Cull::front) ? -3e38F : 0) {}
 };
 
 // Three snapped corners on their way to being a triangle.
@@ -89,6 +91,7 @@ struct Candidate {
   float area;  // twice it, in square subpixels; rounded, but never to zero
   bool front, faces_rightly;
   Box box;
+  i32 extent;
 
   WL_DEVICE Outline outline() const { return {a.at, b.at, c.at}; }
 
@@ -96,6 +99,7 @@ struct Candidate {
   template <class Wide = i64>
   WL_DEVICE bool orient(const Filter& filter) {
     box = outline().box(filter.reach).clipped_to(filter.scissor);
+    extent = outline().extent();
     const auto signed_size = static_cast<float>(cross<Wide>(b.at - a.at, c.at - a.at));
     const bool counter_clockwise = signed_size < 0;
     const Corner second = b;
@@ -103,9 +107,8 @@ struct Candidate {
     c = choose(counter_clockwise, second, c);
     area = fabsf(signed_size);
     front = counter_clockwise != filter.mirrored;
-    faces_rightly = any_of(all_of(counter_clockwise, filter.keeps_counter_clockwise),
-                           all_of(signed_size > 0, filter.keeps_clockwise));
-    return all_of(faces_rightly, !box.empty(), fmaxf(fmaxf(a.depth, b.depth), c.depth) >= 0);
+    faces_rightly = any_of(signed_size > filter.least_clockwise, signed_size < filter.most_counter_clockwise);
+    return all_of(faces_rightly, !box.empty());
   }
 
   WL_DEVICE DepthPlane plane() const {
@@ -118,7 +121,7 @@ struct Candidate {
   WL_DEVICE Triangle finish(u32 id, bool cutout, const PrimitiveStyle& style) const {
     Candidate turned = *this;
     // Across a large triangle depth may fall by orders of magnitude. Starting low keeps the relative error small.
-    if (outline().extent() >= small_extent) {
+    if (extent >= small_extent) {
       const bool from_b = b.depth < a.depth, from_c = c.depth < fminf(a.depth, b.depth);
       turned.a = choose(from_c, c, choose(from_b, b, a));
       turned.b = choose(from_c, a, choose(from_b, c, b));

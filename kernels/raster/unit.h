@@ -20,6 +20,7 @@ struct UnitSpace {
   Corner corners[cluster_vertices];
   PackedPrimitive survivors[cluster_primitives];
   u32 ids[cluster_primitives];  // by place
+  u8 to_clip[cluster_primitives];  // indices of survivors
   union {
     u32 cells[cluster_vertices];
     RowJobs row_jobs;
@@ -32,8 +33,8 @@ struct Unit {
   u32 index;  // in its batch
   u32 first_vertex;
 
-  WL_DEVICE vec3 position(u32 vertex) const {
-    const float* x = &draw->clusters.positions[first_vertex + vertex].x;
+  WL_DEVICE vec3 position(u32 vertex, u32 further = 0) const {
+    const float* x = &(draw->clusters.positions + (first_vertex + vertex))[further].x;
     return {simt::load_ahead(x), simt::load_ahead(x + 1), simt::load_ahead(x + 2)};
   }
 
@@ -43,9 +44,14 @@ struct Unit {
     typename VertexShader::Varyings unused;
     return shader(Vertex{&own, own.clusters.vertex_indices[first_vertex + vertex], position}, unused);
   }
+
+  template <class VertexShader>
+  WL_DEVICE vec4 clip_position(const VertexShader& shader, u32 vertex) const {
+    return clip_position(shader, *draw, vertex, position(vertex));
+  }
 };
 
-// False if the primitive has to become a polygon instead.
+// False if it is a line or a point, or has to be clipped.
 WL_DEVICE bool fetch_corners(const UnitSpace& space, PackedPrimitive primitive, Candidate& candidate) {
   candidate.a = space.corners[primitive.corner(0)];
   candidate.b = space.corners[primitive.corner(1)];

@@ -49,11 +49,14 @@ WL_DEVICE void raise_flag(u32* flag) {
 #endif
 }
 
-// For device memory only.
-WL_DEVICE void atomic_max(i64* target, i64 value) {
+// For device memory only. The condition costs no branch.
+WL_DEVICE void atomic_max(i64* target, i64 value, bool only_if = true) {
 #ifdef __CUDA_ARCH__
-  asm volatile("red.relaxed.gpu.global.max.s64 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "l"(value));
+  asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0; @wanted red.relaxed.gpu.global.max.s64 [%0], %1; }"
+               :
+               : "l"(__cvta_generic_to_global(target)), "l"(value), "r"(static_cast<u32>(only_if)));
 #else
+  if (!only_if) return;
   i64 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
   while (seen < value && !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
   }

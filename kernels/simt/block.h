@@ -44,6 +44,17 @@ struct Warp {
 #endif
   }
 
+  template <class T>
+  WL_DEVICE T shuffle_value(const T& value, u32 source_lane) const {
+    struct Words {
+      u32 words[sizeof(T) / 4];
+    };
+    auto bits = bit_cast<Words>(value);
+    WL_UNROLL
+    for (u32& word : bits.words) word = shuffle(word, source_lane);
+    return bit_cast<T>(bits);
+  }
+
   // The lanes that give the same value.
   WL_DEVICE u32 peers(u32 value) const {
 #ifdef __CUDA_ARCH__

@@ -6,10 +6,8 @@
 
 #ifdef __CUDACC__
 #define WL_DEVICE __host__ __device__ __forceinline__
-#define WL_DEVICE_COLD __host__ __device__ __noinline__
 #else
 #define WL_DEVICE inline
-#define WL_DEVICE_COLD
 #endif
 
 // Arrays stay in registers only when the loops that index them are unrolled.

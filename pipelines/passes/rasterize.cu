@@ -108,9 +108,7 @@ class Rasterize final : public RasterPass {
   }
 
   void measure(simt::Stream& stream, const raster::Frame& frame) {
-    const std::vector<std::string> labels{"primitives", "not_finite",      "outside", "zero_area",
-                                          "culled_faces", "between_samples", "kept",    "clipped",
-                                          "bin_entries",  "tile_entries",    "fragments"};
+    const std::vector<std::string> labels{"primitives", "not_finite", "outside", "clipped", "zero_area", "culled_faces", "between_samples", "kept", "bin_entries", "tile_entries", "fragments"};
     Array totals = Array::allocate(stream, Element::i64, Meaning::count, {labels.size(), 1, 1});
     totals.labels = labels;
     const auto heat_map = [&](Output<Array>& output) {

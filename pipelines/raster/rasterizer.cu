@@ -16,12 +16,13 @@ struct Policy {
   // Above this many pixels for each primitive, clearing the keys costs more than drawing directly saves.
   u64 direct_pixels_per_primitive = tune("T_PPP", 64);
   // The largest triangle to draw directly, in pixels. It is larger while that spares the frame all later stages.
-  i32 direct_size = tune("T_DIRECT", 12), direct_size_alone = tune("T_ALONE", 30);
+  i32 direct_size = tune("T_DIRECT", 16), direct_size_alone = tune("T_ALONE", 30);
   // Clusters are split until setup has this share of the warps that the device holds, in percent.
-  u32 setup_occupancy = tune("T_OCC", 200);
+  u32 setup_occupancy = tune("T_OCC", 100);
   u32 max_part_bits = tune("T_PARTS", 2);
-  u32 busy_entries = tune("T_BUSY", 512);
-  u32 background_share = tune("T_CLEAR", 4);
+  // A bin is crowded if it has this many entries, and this share of the frame's.
+  u32 crowded_entries = tune("T_BUSY", 768), crowded_share = tune("T_SHARE", 256);
+  u32 clear_share = tune("T_CLEAR", 4);
   u32 least_expected_bins = tune("T_BINS", 128);
   u32 first_views_share = tune("T_VIEWS", 5);
 };
@@ -41,15 +42,16 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, u32 bins) {
+void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, ScratchPlan::Load expected) {
+  const auto crowded = static_cast<u32>(greatest<u64>(policy.crowded_entries, expected.entries / policy.crowded_share));
   stream.launch_resident("raster.bin.count", blocks_for_warps<CountBinEntries>(queues.parcel_capacity),
                          CountBinEntries{frame, queues});
   stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
-                PlaceBinLists{frame, queues, policy.busy_entries});
+                PlaceBinLists{frame, queues, crowded});
   const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
-    stream.launch("raster.bin.order", bins, OrderBinLists{queues, batch.units});
+    stream.launch("raster.bin.order", expected.bins, OrderBinLists{queues, batch.units});
   } else {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
   }
@@ -62,16 +64,11 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
   const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
   if (!allowed || frame.pixel_count() > primitives * policy.direct_pixels_per_primitive) return {};
-  return {keys, policy.direct_size, tune("T_MODE", 1)};
+  return {keys, policy.direct_size};
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
   launch_setup(stream, job, batch, queues, PlainVertexShader{});
-}
-
-// Few enough that other kernels find room beside them.
-u32 Rasterizer::background_blocks(simt::Device& device, u64 all) {
-  return static_cast<u32>(least<u64>(all, device.resident_blocks(simt::entry_of<Clear>()) / policy.background_share));
 }
 
 void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues,
@@ -79,7 +76,9 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   const Frame& frame = job.frame;
   const auto clear = [&](const Clear& kernel) {
     const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
-    stream.launch("raster.clear", background_blocks(stream.device(), divide_up<u64>(threads, Clear::threads)), kernel);
+    // Few enough blocks that setup finds room to start beside them.
+    const u32 most = stream.device().resident_blocks(simt::entry_of<Clear>()) / policy.clear_share;
+    stream.launch("raster.clear", static_cast<u32>(least<u64>(divide_up<u64>(threads, Clear::threads), most)), kernel);
   };
   const size_t keys = job.direct.keys != nullptr && batch.first_unit == 0 ? frame.pixel_count() : 0;
   // With many views, the first few are drawn while the rest are cleared. Their number is even, to keep keys aligned.
@@ -113,6 +112,10 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
   const u32 batches = greatest(divide_up(units, plan_.batch_units()), 1U);
   const auto counters = stream.allocate<Counters>(batches);
   auto [memory, queues] = plan_.allocate(stream);
+  // Enough to keep the GPU busy if the scene has changed altogether.
+  ScratchPlan::Load expected = plan_.last_load();
+  expected.bins = least(queues.bin_count, greatest(expected.bins, policy.least_expected_bins));
+  expected.crowded_bins = least(expected.crowded_bins, expected.bins);
 
   for (u32 index = 0; index < batches; ++index) {
     const u32 first = index * plan_.batch_units();
@@ -121,10 +124,8 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
     clear_and_set_up(stream, job, batch, queues, launch);
     if (!plan_.has_queues() || tune("T_SKIP", 0)) continue;
 
-    // With some to spare, and enough to keep the GPU busy if the scene has changed altogether.
-    const u32 bins = least(queues.bin_count, greatest(plan_.expected_bins() * 17 / 16, policy.least_expected_bins));
-    launch_bin_and_coarse(stream, frame, queues, batch, bins);
-    launch.fine(queues, direct || index > 0, bins);
+    launch_bin_and_coarse(stream, frame, queues, batch, expected);
+    launch.fine(queues, direct || index > 0, expected);
   }
   stream.check(counters, [this](const std::vector<Counters>& seen) { return plan_.accept(seen); });
 }
@@ -137,8 +138,8 @@ void Rasterizer::measure(simt::Stream& stream, const Frame& frame, i32* fragment
   Launchers launch = frame.sampling.reach() != 0
                          ? launchers(stream, frame, PlainVertexShader{}, LoadTarget<true>{fragments, tile_entries})
                          : launchers(stream, frame, PlainVertexShader{}, LoadTarget<false>{fragments, tile_entries});
-  launch.fine = [&, fine = launch.fine](const Queues& queues, bool resumes, u32 expected_bins) {
-    fine(queues, resumes, expected_bins);
+  launch.fine = [&, fine = launch.fine](const Queues& queues, bool resumes, ScratchPlan::Load expected) {
+    fine(queues, resumes, expected);
     stream.for_each("statistics.bins", queues.bin_count, CountBinLists{queues, {totals}});
   };
   run_batches(stream, job, launch);

@@ -65,14 +65,13 @@ class Rasterizer {
   // The stages that depend on shaders.
   struct Launchers {
     std::function<void(const Job&, raster::Batch, const raster::Queues&)> setup;
-    std::function<void(const raster::Queues&, bool resumes, u32 expected_bins)> fine;
+    std::function<void(const raster::Queues&, bool resumes, ScratchPlan::Load expected)> fine;
   };
 
   static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
                                             raster::DepthKey* keys);
   static void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch,
                                  const raster::Queues& queues);
-  static u32 background_blocks(simt::Device& device, u64 all);
   static void clear_and_set_up(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                                const Launchers& launch);
   void run_batches(simt::Stream& stream, Job job, const Launchers& launch);
@@ -99,11 +98,12 @@ class Rasterizer {
         launch_setup(stream, job, batch, queues, shader);
       }
     };
-    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes, u32 expected_bins) {
+    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
       using Kernel = raster::Fine<Target>;
-      const u32 background = resumes ? 0 : background_blocks(stream.device(), queues.bin_count);
-      const u32 blocks = expected_bins * (Kernel::warps_per_bin * simt::warp_size / Kernel::threads);
-      stream.launch("raster.fine", background + blocks, Kernel{frame, queues, target, resumes, background});
+      const u32 tile_blocks = Kernel::blocks_for(expected.bins, expected.crowded_bins);
+      const u32 bg = resumes ? 0 : least<u32>(queues.bin_count, getenv("T_BG") ? atoi(getenv("T_BG")) : 1 << 20);  // TUNE
+      const u32 lead = tile_blocks * (getenv("T_LEAD") ? atoi(getenv("T_LEAD")) : 100) / 100;  // TUNE
+      stream.launch("raster.fine", tile_blocks + bg, Kernel{frame, queues, target, resumes, tile_blocks, lead});
     };
     return {setup, fine};
   }

@@ -69,9 +69,9 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
 
 bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
   Capacities demand;
-  listed_bins_ = 0;
+  load_ = {};
   for (const raster::Counters& batch : batches) {
-    listed_bins_ = greatest(listed_bins_, batch.busy_bins + batch.other_bins);
+    if (batch.entries > load_.entries) load_ = {batch.crowded_bins + batch.other_bins, batch.crowded_bins, batch.entries};
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};
   }

@@ -12,8 +12,13 @@ class ScratchPlan {
   void fit(u32 units, u32 bins, bool ordered, bool optional, size_t budget);
 
   bool has_queues() const { return capacities_.records != 0; }
-  // How many bins had entries last time. It only sizes launches, which stride over whatever there is.
-  u32 expected_bins() const { return listed_bins_; }
+  // Of the last frame's fullest batch. It only shapes launches, which stride over whatever there is.
+  struct Load {
+    u32 bins = 0, crowded_bins = 0;
+    u64 entries = 0;
+  };
+  Load last_load() const { return load_; }
+
   u32 batch_units() const { return batch_units_; }
   size_t bytes() const;
 
@@ -34,7 +39,8 @@ class ScratchPlan {
   size_t lay_out(raster::Queues& queues, std::byte* memory) const;
 
   Capacities capacities_;
-  u32 units_ = 0, batch_units_ = 1, bins_ = 1, listed_bins_ = 0;
+  u32 units_ = 0, batch_units_ = 1, bins_ = 1;
+  Load load_;
   bool ordered_ = false;
   bool has_drawn_ = false;
 };

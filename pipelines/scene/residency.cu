@@ -65,7 +65,7 @@ Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<co
   return find_or_make<raster::Clusters>(geometry.get(), kind, [&](auto& made) {
     made.owned.push_back(source);
     const u32 segments = divide_up(source->count, raster::FillClusters::segment_primitives);
-    u32* order = keep(made, device_->allocate<u32>(spatial ? source->count : 0));
+    u32* order = keep(made, device_->allocate<u32>(spatial ? source->count + raster::cluster_padding : 0));
     const auto offsets = device_->allocate<u32>(size_t{2} * (segments + 1));
     raster::FillClusters fill{source->view, order, source->count, offsets.data(), offsets.data() + segments + 1};
 
@@ -79,9 +79,9 @@ Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<co
     const std::vector<u32> totals = device_->download(offsets);
     made.count = totals[segments];
     fill.headers = keep(made, device_->allocate<raster::Cluster>(made.count + 1));
-    fill.positions = keep(made, device_->allocate<vec3>(totals.back()));
-    fill.vertex_indices = keep(made, device_->allocate<u32>(totals.back()));
-    fill.primitives = keep(made, device_->allocate<raster::PackedPrimitive>(source->count));
+    fill.positions = keep(made, device_->allocate<vec3>(totals.back() + raster::cluster_padding));
+    fill.vertex_indices = keep(made, device_->allocate<u32>(totals.back() + raster::cluster_padding));
+    fill.primitives = keep(made, device_->allocate<raster::PackedPrimitive>(source->count + raster::cluster_padding));
     stream.run([&] { stream.for_each("mesh.fill", segments + 1, fill); });
     made.view = {fill.headers, fill.positions, fill.vertex_indices, fill.primitives, order};
   });

@@ -1,0 +1,79 @@
+// A triangle's coverage of a tile: a word for each sample of each strip of 16x2 pixels.
+#pragma once
+
+#include "kernels/raster/edges.h"
+
+namespace warpline::raster {
+
+inline constexpr u32 strip_height = simt::warp_size / Tiles::width;
+inline constexpr u32 strips_per_tile = Tiles::height / strip_height;
+
+template <bool Multisampled>
+inline constexpr u32 sample_capacity = Multisampled ? max_samples : 1;
+
+template <bool Multisampled>
+struct TileMasks {
+  static constexpr u32 capacity = sample_capacity<Multisampled>;
+  u32 words[strips_per_tile][capacity];
+
+  static WL_DEVICE u32 samples(const Sampling& sampling) { return Multisampled ? sampling.samples : 1; }
+
+  // A collective: the warp's largest triangle decides how wide the arithmetic has to be.
+  WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin, const Sampling& sampling) {
+    if (!warp.any(!compact)) {
+      cover<i32, ShortCrossing>(outline, origin, sampling);
+    } else if (!Multisampled && !warp.any(outline.extent() >= short_extent)) {
+      cover<i64, ShortCrossing>(outline, origin, sampling);
+    } else {
+      cover<i64, LongCrossing>(outline, origin, sampling);
+    }
+  }
+
+  template <class Wide, template <u32> class Crossing>
+  WL_DEVICE void cover(const Outline& outline, ivec2 origin, const Sampling& sampling) {
+    const bool conservative = Multisampled && sampling.conservative;
+    WL_UNROLL
+    for (u32 sample = 0; sample < capacity; ++sample) {
+      if (sample >= samples(sampling)) break;
+      const ivec2 offset = Multisampled && !conservative ? sampling.offset(sample) : ivec2(0);
+      const auto spans = Edges::for_samples<Wide>(outline, centre_of(origin) + offset, conservative).template spans<Crossing, Tiles::width>();
+      WL_UNROLL
+      for (u32 strip = 0; strip < strips_per_tile; ++strip) words[strip][sample] = spans.word(static_cast<i32>(strip * strip_height));
+    }
+    if (!conservative) return;
+    // Edges that are moved outwards meet far beyond a sharp corner.
+    const Box box = outline.box(sampling.reach());
+    WL_UNROLL
+    for (u32 strip = 0; strip < strips_per_tile; ++strip) {
+      const ivec2 corner = origin + ivec2(0, strip * strip_height);
+      const u32 in_box = cells_in<Tiles::width>({box.low - corner, box.high - corner});
+      for (u32& word : words[strip]) word &= in_box;
+    }
+  }
+
+  WL_DEVICE bool any() const {
+    u32 bits = 0;
+    for (const auto& strip : words) {
+      for (const u32 word : strip) bits |= word;
+    }
+    return bits != 0;
+  }
+
+  WL_DEVICE bool full() const {
+    u32 bits = ~0U;
+    for (const auto& strip : words) bits &= strip[0];
+    return bits == ~0U;
+  }
+
+  // Afterwards a lane's words are those of `lanes` whose triangles cover its pixel.
+  WL_DEVICE void transpose(const simt::Warp& warp, const Sampling& sampling, u32 lanes) {
+    WL_UNROLL
+    for (u32 sample = 0; sample < capacity; ++sample) {
+      if (sample >= samples(sampling)) break;
+      WL_UNROLL
+      for (auto& strip : words) strip[sample] = warp.transpose(strip[sample]) & lanes;
+    }
+  }
+};
+
+}  // namespace warpline::raster
