@@ -23,7 +23,7 @@ struct Collectives {
     u32 scratch[simt::warp_size];
   };
   struct Result {
-    u32 ballot, shuffled, sum, max, min, bit_and, transposed, before, total, nth_bit, peers;
+    u32 ballot, shuffled, sum, max, min, bit_and, transposed, before, total, nth_bit, peers, sparse;
     bool operator==(const Result&) const = default;
   };
   const u32* in;
@@ -36,7 +36,7 @@ struct Collectives {
     out[index] = {warp.ballot(value % 3 == 0), warp.shuffle(value, value % 32), warp.inclusive_sum(value),
                   warp.max(value),             warp.min(value),                 warp.bit_and(value | 0xFF00),
                   warp.transpose(value),       sum.before,                      sum.total,
-                  nth_bit(value, popcount(value) / 2), warp.peers(value % 5)};
+                  nth_bit(value, popcount(value) / 2), warp.peers(value % 5), warp.transpose_sparse(value & 0x80000101)};
   }
 };
 
@@ -50,6 +50,7 @@ TEST_P(Simt, CollectivesMatchPlainLoops) {
     for (u32 lane = 0; lane < 32; ++lane) {
       result.ballot |= static_cast<u32>(warp[lane] % 3 == 0) << lane;
       result.peers |= static_cast<u32>(warp[lane] % 5 == in[i] % 5) << lane;
+      result.sparse |= ((warp[lane] & 0x80000101) >> i % 32 & 1) << lane;
       result.max = std::max(result.max, warp[lane]);
       result.min = std::min(result.min, warp[lane]);
       result.bit_and &= warp[lane] | 0xFF00;

@@ -58,7 +58,7 @@ struct CountBinEntries {
       const ParcelOverlap overlap{frame, queues, block.warp(), parcel};
       u32 entries = 0;
       overlap.for_each_group([&](u32 group, Records::Summary summary) {
-        entries += popcount(overlap.warp.transpose(summary.compact() ? 0 : overlap.bins_of_record(group, summary)));
+        entries += popcount(overlap.warp.transpose_sparse(summary.compact() ? 0 : overlap.bins_of_record(group, summary)));
       });
       overlap.advance_cursor(entries);
     });
@@ -122,7 +122,7 @@ struct FillBinLists {
       const ParcelOverlap overlap{frame, queues, warp, parcel};
       const auto overlaps_of = [&](u32 group, Records::Summary summary) {
         const u32 bins = overlap.bins_of_record(group, summary);
-        return Overlaps{bins, warp.transpose(bins)};
+        return Overlaps{bins, warp.transpose_sparse(bins)};
       };
       u32 run_length = 0;
       overlap.for_each_group([&](u32 group, Records::Summary summary) {

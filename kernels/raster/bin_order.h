@@ -6,8 +6,9 @@
 
 namespace warpline::raster {
 
+template <u32 Threads>
 struct OrderBinLists {
-  static constexpr u32 threads = 512;
+  static constexpr u32 threads = Threads;
   static constexpr u32 runs_on_chip = 3072;
   struct Shared {
     u32 units[max_ordered_units / 32];

@@ -8,30 +8,34 @@
 namespace warpline::raster {
 
 struct Coarse {
-  static constexpr u32 threads = 256;
+  static constexpr u32 threads = Queues::groups_together * simt::warp_size;
   static constexpr u32 blocks_per_processor = 6;
-  using Shared = simt::NoShared;
+  struct Shared {
+    u32 words[2][simt::warp_size][Queues::groups_together + 1];  // by turns; padded against bank conflicts
+  };
   Frame frame;
   Queues queues;
 
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    if (queues.overflowed()) return;
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     const simt::Warp warp = block.warp();
-    const auto groups = static_cast<u32>(queues.counters->entries / simt::warp_size);
-    u32 group = block.warp_in_launch();
-    if (group >= groups) return;
-    // A group's record and bin are loaded a turn ahead.
-    u32 next_record = queues.entries[group * simt::warp_size + warp.lane];
-    for (BinPlace next_bin = queues.group_bins[group]; group < groups;) {
-      const u32 entry = group * simt::warp_size + warp.lane, record = next_record;
+    const auto entries = static_cast<u32>(queues.counters->entries);
+    if (queues.overflowed() || block.index * threads >= entries) return;
+    // A record and its bin are loaded a turn ahead.
+    const auto within = [&](u32 first) { return least(first + block.thread, entries - 1); };
+    u32 next_record = queues.entries[within(block.index * threads)];
+    BinPlace next_bin = queues.group_bins[within(block.index * threads) / simt::warp_size];
+    for (u32 first = block.index * threads, turn = 0; first < entries; first += block.count * threads, turn ^= 1) {
+      const u32 record = next_record;
       const BinPlace bin = next_bin;
-      group += block.warps_in_launch();
-      next_record = queues.entries[least(group, groups - 1) * simt::warp_size + warp.lane];
-      next_bin = queues.group_bins[least(group, groups - 1)];
+      next_record = queues.entries[within(first + block.count * threads)];
+      next_bin = queues.group_bins[within(first + block.count * threads) / simt::warp_size];
       // Past the end of its bin's list an entry is stale, and only needs to be safe to follow.
       const Records::Summary summary = queues.records.summaries[least(record, queues.record_capacity - 1)];
-      const bool present = entry < queues.cursor(frame.index_of(bin));
-      queues.words[entry] = warp.transpose(present ? queues.records.overlapped<Tiles>(record, summary, frame, bin) : 0);
+      const bool present = first + block.thread < queues.cursor(frame.index_of(bin));
+      shared.words[turn][warp.lane][warp.index] = warp.transpose(present ? queues.records.overlapped<Tiles>(record, summary, frame, bin) : 0);
+      block.sync();
+      const u32 tile = block.thread / Queues::groups_together, group = block.thread % Queues::groups_together;
+      queues.tile_word(first / simt::warp_size + group, tile) = shared.words[turn][tile][group];
     }
   }
 };
@@ -41,8 +45,8 @@ struct Coarse {
 template <u32 Warps>
 class TileReader {
  public:
-  WL_DEVICE TileReader(const Queues& queues, const BinList& list, u32 tile)
-      : queues_(queues), tile_(tile), next_entry_(list.first_entry), end_entry_(list.first_entry + list.count) {}
+  WL_DEVICE TileReader(const simt::Warp& warp, const Queues& queues, const BinList& list, u32 tile)
+      : queues_(queues), tile_(tile), next_entry_(list.first_entry), end_entry_(list.first_entry + list.count), next_word_(fetch_word(warp)) {}
 
   struct Round {
     u32 count;     // for all the warps
@@ -76,14 +80,19 @@ class TileReader {
  private:
   static constexpr u32 window = simt::warp_size * simt::warp_size;
 
+  WL_DEVICE u32 fetch_word(const simt::Warp& warp) const {
+    const u32 group = next_entry_ / simt::warp_size + warp.lane;
+    return group * simt::warp_size < end_entry_ ? queues_.tile_word(group, tile_) : 0;
+  }
+
   WL_DEVICE void load_window(const simt::Warp& warp) {
-    const u32 first = next_entry_ + warp.lane * simt::warp_size;
-    word_ = first < end_entry_ ? queues_.words[first + tile_] : 0;
+    word_ = next_word_;
+    next_entry_ += window;
+    next_word_ = fetch_word(warp);
     const u32 through = warp.inclusive_sum(popcount(word_));
     before_ = through - popcount(word_);
     available_ = warp.shuffle(through, simt::warp_size - 1);
     taken_ = 0;
-    next_entry_ += window;
   }
 
   // The entry of the window that has `rank` of the tile's before it.
@@ -98,7 +107,7 @@ class TileReader {
   }
 
   const Queues& queues_;
-  u32 tile_, next_entry_, end_entry_;
+  u32 tile_, next_entry_, end_entry_, next_word_;
   u32 word_ = 0, before_ = 0, available_ = 0, taken_ = 0;
 };
 

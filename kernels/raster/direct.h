@@ -10,7 +10,8 @@ namespace warpline::raster {
 struct DirectTarget {
   static constexpr i32 max_size = 30;
   DepthKey* keys = nullptr;  // null if every triangle goes through the tiles
-  i32 size = 0;              // of the largest triangle that it takes, in pixels
+  // Pixels of boxes that a warp draws for 32 triangles. Past that, tiles are quicker, and the larger go there.
+  u32 budget = 0;
 };
 
 // Triangles whose rows the lanes of a warp share out. A triangle is four 16-byte pieces, each in an array of its own.
@@ -61,22 +62,28 @@ class RunDealer {
 struct DirectWriter {
   using Crossing = ShortCrossing<DirectTarget::max_size>;
   DepthKey* view_keys;
-  u32 width;
+  u32 width, budget;
 
-  // A collective: each lane brings a triangle, which counts only if `small`. The warp's largest picks the method.
-  WL_DEVICE void draw(const simt::Warp& warp, RowJobs& jobs, Candidate candidate, const Filter& filter, u32 id,
-                      bool small) const {
+  // A collective: each lane may bring a triangle. The warp's largest picks the method. Gives the lanes whose triangles
+  // are left to the later stages.
+  WL_DEVICE u32 draw(const simt::Warp& warp, RowJobs& jobs, Candidate candidate, const Filter& filter, u32 id,
+                     bool present, bool small) const {
     const bool draws = simt::speculate(small) && all_of(candidate.orient<i32>(filter), small);
     const ivec2 size = candidate.box.high - candidate.box.low;
-    const i32 side = candidate.extent < Edges::tiny_extent ? greatest(size.x, size.y) : DirectTarget::max_size;
-    const u32 largest = warp.max(draws ? side : 0);
-    if (largest > 4) {
-      draw_rows(warp, jobs, candidate, id, draws);
-    } else if (draws && largest > 2) {
-      draw_block<4>(candidate, id);
-    } else if (draws) {
-      draw_block<2>(candidate, id);
+    const u32 side = all_of(small, candidate.extent < Edges::tiny_extent) ? greatest(size.x, size.y, 0) : ~0U;
+    const u32 largest = warp.max(present ? side : 0);
+    if (largest <= 2) {
+      if (draws) draw_block<2>(candidate, id);
+      return 0;
     }
+    if (largest <= 4) {
+      if (draws) draw_block<4>(candidate, id);
+      return 0;
+    }
+    const u32 area = draws ? size.x * size.y : 0;
+    const bool too_large = all_of(warp.sum(area) > budget, area * simt::warp_size > budget);
+    draw_rows(warp, jobs, candidate, id, all_of(draws, !too_large));
+    return warp.ballot(any_of(too_large, all_of(present, !small)));
   }
 
   static WL_DEVICE Edges edges_of(const Candidate& t) { return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false); }

@@ -140,11 +140,9 @@ struct Edges {
 // The cells of a word-sized grid, `Columns` wide, that lie in a box of cells. The box may reach outside the grid.
 template <i32 Columns>
 WL_DEVICE u32 cells_in(Box box) {
-  constexpr i32 rows = 32 / Columns;
-  box = box.clipped_to({{0, 0}, {Columns, rows}});
-  if (box.empty()) return 0;
-  const u32 one_per_row = ~0U / low_bits(Columns) >> (32 - (box.high.y - box.low.y) * Columns);
-  return low_bits(box.high.x - box.low.x) * one_per_row << (box.low.y * Columns + box.low.x);
+  const auto from = [](i32 first) { return bits_from(static_cast<u32>(greatest(first, 0))); };
+  const u32 columns = from(box.low.x) & ~from(box.high.x) & low_bits(Columns);
+  return columns * (~0U / low_bits(Columns)) & from(box.low.y * Columns) & ~from(box.high.y * Columns);
 }
 
 template <class Cells>

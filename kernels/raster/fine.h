@@ -34,6 +34,8 @@ struct Fine {
   static constexpr u32 threads = warps * simt::warp_size;
   static constexpr u32 blocks_per_processor = Target::blocks_per_processor;
   static constexpr u32 capacity = sample_capacity<Target::multisampled>;
+  // If it fits a few registers, whatever `prepare` loads can arrive while the masks are found.
+  static constexpr bool prepares_early = sizeof(Prepared) <= 32;
 
   // A warp's 32 triangles.
   struct Round {
@@ -53,21 +55,19 @@ struct Fine {
   Queues queues;
   Target target;
   bool resumes;  // the target already holds part of the frame
-  // Blocks past these give empty bins their initial value. That only waits for memory, so it fills the tiles' tail.
-  u32 tile_blocks;
-  u32 lead;  // TUNE
+  // The launch's first blocks give empty bins their initial value. That only waits for memory, so it overlaps the rest.
+  u32 background_blocks;
 
   static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) { return Target::multisampled ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps); }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (block.index >= lead) block.index = block.index < lead + block.count - tile_blocks ? block.index - lead + tile_blocks : block.index - (block.count - tile_blocks);  // TUNE
-    if (block.index >= tile_blocks) {
-      fill_empty_bins(block);
+    if (block.index < background_blocks) {
+      paint_background(block);
       return;
     }
     const u32 crowded = Target::multisampled ? queues.listed_bins() : queues.counters->crowded_bins;
     const u32 turns = blocks_for(queues.listed_bins(), crowded);
-    for (u32 turn = block.index; turn < turns; turn += tile_blocks) {
+    for (u32 turn = block.index - background_blocks; turn < turns; turn += block.count - background_blocks) {
       if (turn < crowded * 32) {
         draw_tile<true>(block, shared, queues.bin_list(turn / 32), turn % 32);
       } else if constexpr (!Target::multisampled) {
@@ -77,9 +77,9 @@ struct Fine {
     }
   }
 
-  WL_DEVICE void fill_empty_bins(const simt::Block& block) const {
+  WL_DEVICE void paint_background(const simt::Block& block) const {
     constexpr u32 rows_at_once = threads / Bins::width;
-    for (u32 index = block.index - tile_blocks; index < queues.bin_count; index += block.count - tile_blocks) {
+    for (u32 index = block.index; index < queues.bin_count; index += background_blocks) {
       if (queues.cursor(index) != Queues::empty_bin) continue;
       const BinPlace bin = frame.bin_at(index);
       const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
@@ -114,7 +114,7 @@ struct Fine {
     const Box whole{{0, 0}, ivec2(frame.size)}, scissor = frame.views[tile.view].scissor;
     if (!whole.contains(tile.origin)) return;
     const u32 first_strip = Team ? tile.warp.index : 0;
-    TileReader<Team ? warps : 1> reader(queues, list, index);
+    TileReader<Team ? warps : 1> reader(tile.warp, queues, list, index);
     auto next = reader.next(tile.warp);
     if (next.count == 0 && resumes) return;
     Records::Packed packed = queues.records.load(next.record);
@@ -139,9 +139,12 @@ struct Fine {
       if constexpr (requires { target.count_entries(pixels[0], 0U); }) {
         for (Pixel& pixel : pixels) target.count_entries(pixel, current.count);
       }
+      const bool idle = Team && !tile.warp.any(current.present);
+      Prepared early{};
+      if (prepares_early && !idle) prepare(tile, packed.triangle(), early);
       next = reader.next(tile.warp);
       Masks masks{};
-      const u32 showing = Team && !tile.warp.any(current.present) ? 0 : admit(tile, own, packed, current.present, pixels, masks);
+      const u32 showing = idle ? 0 : admit(tile, own, packed, early, current.present, pixels, masks);
       packed = queues.records.load(next.record);
       if (showing != 0) masks.transpose(tile.warp, frame.sampling, showing);
       if constexpr (Team) {
@@ -159,18 +162,15 @@ struct Fine {
     }
   }
 
+  WL_DEVICE void prepare(const Tile& tile, const Triangle& triangle, Prepared& prepared) const {
+    target.prepare(frame, triangle, uvec3(glm::max(triangle.outline.low() >> subpixel_bits, tile.origin), tile.view), prepared);
+  }
+
   // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
   template <u32 Strips>
-  WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, bool present,
+  WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, const Prepared& early, bool present,
                       const Pixel (&pixels)[Strips], Masks& masks) const {
     const Triangle triangle = packed.triangle();
-    const auto prepare = [&](Prepared& prepared) {
-      target.prepare(frame, triangle, uvec3(glm::max(triangle.outline.low() >> subpixel_bits, tile.origin), tile.view), prepared);
-    };
-    // If it fits a few registers, whatever it loads arrives while the masks are found.
-    constexpr bool prepares_early = sizeof(Prepared) <= 32;
-    Prepared early;
-    if constexpr (prepares_early) prepare(early);
     masks.cover(tile.warp, triangle.outline, packed.summary.compact(), tile.origin, frame.sampling);
 
     const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
@@ -184,7 +184,7 @@ struct Fine {
     round.offsets[lane] = {offset};
     if constexpr (Target::multisampled) round.depth_ranges[lane] = depth_range(triangle);
     if constexpr (!prepares_early) {
-      if (shows) prepare(round.prepared[lane]);
+      if (shows) prepare(tile, triangle, round.prepared[lane]);
     } else if constexpr (!std::is_empty_v<Prepared>) {
       round.prepared[lane] = early;
     }

@@ -135,6 +135,7 @@ struct Queues {
   static constexpr u32 empty_bin = ~0U;
   Counters* counters;
   u32 record_capacity, parcel_capacity, entry_capacity, bin_count, cursor_spacing;
+  bool takes_large;  // whether the launch that counts records that are not compact is part of the frame
   Records records;
   Parcel* parcels;
   u32* bin_cursors;  // first a bin's count, then where its next entry goes or `empty_bin`
@@ -148,11 +149,17 @@ struct Queues {
   static WL_DEVICE u32 cursor_spacing_for(u32 bins) { return 1U << highest_bit(clamped(32768 / bins, 1U, 32U)); }
   WL_DEVICE u32& cursor(u32 bin) const { return bin_cursors[bin * cursor_spacing]; }
 
+  // One tile's words for several groups of entries lie together, so that fine raster reads few lines.
+  static constexpr u32 groups_together = 8;
+  WL_DEVICE u32& tile_word(u32 group, u32 tile) const {
+    return words[(group / groups_together * simt::warp_size + tile) * groups_together + group % groups_together];
+  }
+
   WL_DEVICE simt::Queue record_queue() const { return {&counters->records, record_capacity}; }
   WL_DEVICE simt::Queue parcel_queue() const { return {&counters->parcels, parcel_capacity}; }
 
   // If so, the host replays the frame, and until then every bin counts as empty.
-  WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0); }
+  WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0, all_of(counters->has_large_units != 0, !takes_large)); }
 
   // Crowded bins fill the array from the front and are worked on first, so that none is left to finish alone.
   WL_DEVICE u32 listed_bins() const { return counters->crowded_bins + counters->other_bins; }

@@ -10,8 +10,8 @@ namespace warpline::raster {
 // If `Direct`, there is one sample at each pixel's centre, and small triangles go straight to `direct`.
 template <class VertexShader, bool Direct>
 struct Setup {
-  static constexpr u32 threads = 128;
-  static constexpr u32 blocks_per_processor = 9;
+  static constexpr u32 threads = 64;
+  static constexpr u32 blocks_per_processor = 18;
   static constexpr bool starts_early = true;
   static constexpr u32 vertex_rounds = cluster_vertices / simt::warp_size;
   static constexpr u32 primitive_rounds = cluster_primitives / simt::warp_size;
@@ -155,9 +155,9 @@ struct Setup {
 
   WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter, u32 candidates) const {
     const Draw& draw = *unit.draw;
-    const bool draws_directly = Direct && !draw.cutout;
-    const i32 limit = reach() != 0 ? 0 : (draws_directly ? direct.size * subpixels : Edges::tiny_extent);
-    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x};
+    const i32 direct_limit = draw.cutout ? 0 : DirectTarget::max_size * subpixels;
+    const i32 limit = Direct ? direct_limit : (reach() == 0) * Edges::tiny_extent;
+    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x, direct.budget};
     Kept kept{0, 0};
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
@@ -166,13 +166,14 @@ struct Setup {
       Candidate candidate{};
       const bool snapped = fetch_corners(space, primitive, candidate);
       const bool small = all_of(present, snapped, candidate.outline().extent() < limit);
-      bool keep = all_of(present, !small);
-      if (draws_directly) {
-        writer.draw(warp, space.row_jobs, candidate, filter, id, small);
+      bool keep = present;
+      if constexpr (Direct) {
+        const u32 left = writer.draw(warp, space.row_jobs, candidate, filter, id, present, small);
+        if (left == 0) continue;
+        keep = (left >> warp.lane & 1) != 0;
       } else if (small) {
         keep = candidate.orient<i32>(filter) && may_cover_a_centre(candidate);
       }
-      if (!warp.any(keep)) continue;
       if (all_of(keep, !small)) {
         keep = may_show(candidate.a.sides, candidate.b.sides, candidate.c.sides) && (!snapped || candidate.orient(filter));
       }

@@ -176,12 +176,12 @@ struct FlatShader {
   const Aligned4* colors;  // not premultiplied
   float alpha;
 
-  WL_DEVICE Flat flat(u32 id, const raster::Draw& /*draw*/) const {
-    const vec4 color = Aligned4(colors[id]).value;
-    return {vec4(vec3(color), 1) * (color.a * alpha)};
-  }
+  // Arithmetic here would wait for the load.
+  WL_DEVICE Flat flat(u32 id, const raster::Draw& /*draw*/) const { return colors[id]; }
 
-  WL_DEVICE vec4 operator()(raster::Fragment<raster::NoVaryings>& /*fragment*/, Flat color) const { return color.value; }
+  WL_DEVICE vec4 operator()(raster::Fragment<raster::NoVaryings>& /*fragment*/, Flat color) const {
+    return vec4(vec3(color.value), 1) * (color.value.a * alpha);
+  }
 };
 
 // Turns the alpha of another shader's premultiplied colour into coverage, if `enabled`.

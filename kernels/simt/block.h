@@ -80,6 +80,14 @@ struct Warp {
 #endif
   }
 
+  WL_DEVICE u32 sum(u32 value) const {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(~0U, value);
+#else
+    return shuffle(inclusive_sum(value), warp_size - 1);
+#endif
+  }
+
   WL_DEVICE u32 max(u32 value) const {
 #ifndef __CUDA_ARCH__
     return cpu::meet(cpu::Meeting::max, value);
@@ -123,6 +131,23 @@ struct Warp {
 #else
     return cpu::meet(cpu::Meeting::transpose, row);
 #endif
+  }
+
+  // The same, but quicker when few columns have any bit set.
+  WL_DEVICE u32 transpose_sparse(u32 row) const {
+#ifdef __CUDA_ARCH__
+    if (u32 columns = bit_or(row); popcount(columns) <= 4) {
+      u32 own = 0;
+      WL_NO_UNROLL
+      while (columns != 0) {
+        const u32 column = take_highest_bit(columns);
+        const u32 lanes = ballot((row >> column & 1) != 0);
+        if (lane == column) own = lanes;
+      }
+      return own;
+    }
+#endif
+    return transpose(row);
   }
 };
 

@@ -95,7 +95,8 @@ class CpuDevice final : public Device {
   bool is_gpu() const override { return false; }
   std::string name() const override { return fmt::format("cpu ({} threads)", tbb::info::default_concurrency()); }
   std::map<std::string, std::string> provenance() const override { return {{"device", name()}}; }
-  u32 resident_blocks(const Entry& /*entry*/) override { return 4 * tbb::info::default_concurrency(); }
+  u32 processors() const override { return tbb::info::default_concurrency(); }
+  u32 resident_blocks(const Entry& /*entry*/) override { return 4 * processors(); }
 
   std::unique_ptr<Executable> build(const std::vector<Launch>& launches) override {
     return std::make_unique<CpuExecutable>(launches, shuffle_seed_);

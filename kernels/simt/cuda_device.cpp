@@ -38,6 +38,8 @@ class CudaDevice final : public Device {
             {"gpu_memory_mhz", megahertz(cudaDevAttrMemoryClockRate)}};
   }
 
+  u32 processors() const override { return properties_.multiProcessorCount; }
+
   u32 resident_blocks(const Entry& entry) override {
     int& per_processor = residency_[&entry];
     if (per_processor == 0) {
@@ -47,7 +49,7 @@ class CudaDevice final : public Device {
                                                           static_cast<int>(entry.threads), entry.shared_bytes),
             "computing occupancy");
     }
-    return per_processor * properties_.multiProcessorCount;
+    return per_processor * processors();
   }
 
   std::unique_ptr<Executable> build(const std::vector<Launch>& launches) override {

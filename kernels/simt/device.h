@@ -58,6 +58,7 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual std::string name() const = 0;
   // What a reader of a measurement needs to know: driver, clocks and the like.
   virtual std::map<std::string, std::string> provenance() const = 0;
+  virtual u32 processors() const = 0;
   // How many blocks of a kernel run at once.
   virtual u32 resident_blocks(const Entry& entry) = 0;
   virtual std::unique_ptr<Executable> build(const std::vector<Launch>& launches) = 0;

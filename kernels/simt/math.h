@@ -66,6 +66,15 @@ WL_DEVICE constexpr T divide_up(T value, T divisor) {
 // `count` is below 32.
 WL_DEVICE constexpr u32 low_bits(u32 count) { return (1U << count) - 1; }
 
+// `first` may be any number.
+WL_DEVICE u32 bits_from(u32 first) {
+#ifdef __CUDA_ARCH__
+  return __funnelshift_lc(0, ~0U, first);
+#else
+  return first < 32 ? ~0U << first : 0;
+#endif
+}
+
 WL_DEVICE u32 byte_of(u32 word, u32 index) {
 #ifdef __CUDA_ARCH__
   return __byte_perm(word, 0, 0x4440 + index);

@@ -15,14 +15,15 @@ int tune(const char* name, int fallback) { const char* v = getenv(name); return 
 struct Policy {
   // Above this many pixels for each primitive, clearing the keys costs more than drawing directly saves.
   u64 direct_pixels_per_primitive = tune("T_PPP", 64);
-  // The largest triangle to draw directly, in pixels. It is larger while that spares the frame all later stages.
-  i32 direct_size = tune("T_DIRECT", 16), direct_size_alone = tune("T_ALONE", 30);
+  u32 direct_budget = tune("T_BUDGET", 1536);
   // Clusters are split until setup has this share of the warps that the device holds, in percent.
-  u32 setup_occupancy = tune("T_OCC", 100);
+  u32 setup_occupancy = tune("T_OCC", 50), ordered_setup_occupancy = 20;
+  u32 long_list = tune("T_LONG", 384);
+  u32 direct_setup_occupancy = tune("T_DOCC", 200);
   u32 max_part_bits = tune("T_PARTS", 2);
   // A bin is crowded if it has this many entries, and this share of the frame's.
-  u32 crowded_entries = tune("T_BUSY", 768), crowded_share = tune("T_SHARE", 256);
-  u32 clear_share = tune("T_CLEAR", 4);
+  u32 crowded_entries = tune("T_BUSY", 768), crowded_share = tune("T_SHARE", 128);
+  u32 clear_blocks_per_processor = tune("T_CLEAR", 1);
   u32 least_expected_bins = tune("T_BINS", 128);
   u32 first_views_share = tune("T_VIEWS", 5);
 };
@@ -30,10 +31,10 @@ struct Policy {
 
 using PlainSetup = Setup<PlainVertexShader, false>;
 
-u32 choose_part_bits(simt::Device& device, u32 clusters) {
+u32 choose_part_bits(simt::Device& device, u32 clusters, u32 occupancy) {
   const u32 warps = device.resident_blocks(simt::entry_of<PlainSetup>()) * (PlainSetup::threads / simt::warp_size);
   u32 bits = 0;
-  while (bits < policy.max_part_bits && u64{clusters} * 100 << bits < u64{warps} * policy.setup_occupancy) ++bits;
+  while (bits < policy.max_part_bits && u64{clusters} * 100 << bits < u64{warps} * occupancy) ++bits;
   return bits;
 }
 
@@ -44,14 +45,18 @@ u64 blocks_for_warps(u64 warps) {
 
 void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, ScratchPlan::Load expected) {
   const auto crowded = static_cast<u32>(greatest<u64>(policy.crowded_entries, expected.entries / policy.crowded_share));
-  stream.launch_resident("raster.bin.count", blocks_for_warps<CountBinEntries>(queues.parcel_capacity),
+  stream.launch_resident("raster.bin.count", queues.takes_large ? blocks_for_warps<CountBinEntries>(queues.parcel_capacity) : 0,
                          CountBinEntries{frame, queues});
   stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
                 PlaceBinLists{frame, queues, crowded});
   const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
-    stream.launch("raster.bin.order", expected.bins, OrderBinLists{queues, batch.units});
+    if (expected.entries > u64{expected.bins} * policy.long_list) {
+      stream.launch("raster.bin.order", expected.bins, OrderBinLists<1024>{queues, batch.units});
+    } else {
+      stream.launch("raster.bin.order", expected.bins, OrderBinLists<256>{queues, batch.units});
+    }
   } else {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
   }
@@ -64,7 +69,7 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
   const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
   if (!allowed || frame.pixel_count() > primitives * policy.direct_pixels_per_primitive) return {};
-  return {keys, policy.direct_size};
+  return {keys, policy.direct_budget};
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
@@ -76,8 +81,7 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   const Frame& frame = job.frame;
   const auto clear = [&](const Clear& kernel) {
     const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
-    // Few enough blocks that setup finds room to start beside them.
-    const u32 most = stream.device().resident_blocks(simt::entry_of<Clear>()) / policy.clear_share;
+    const u32 most = stream.device().processors() * policy.clear_blocks_per_processor;
     stream.launch("raster.clear", static_cast<u32>(least<u64>(divide_up<u64>(threads, Clear::threads), most)), kernel);
   };
   const size_t keys = job.direct.keys != nullptr && batch.first_unit == 0 ? frame.pixel_count() : 0;
@@ -103,12 +107,13 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
 void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
   const Frame& frame = job.frame;
   const bool direct = job.direct.keys != nullptr;
-  const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count);
+  const u32 queued_occupancy = job.order == Order::input ? policy.ordered_setup_occupancy : policy.setup_occupancy;
+  const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count, direct ? policy.direct_setup_occupancy : queued_occupancy);
   const u32 units = frame.cluster_count << part_bits;
   // On a GPU even an empty launch takes time. So while all is drawn directly, the queues have no room and the later
   // stages are left out; the first triangle that needs them overflows a queue like any other.
   plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(), stream.scratch_budget());
-  if (!plan_.has_queues()) job.direct.size = policy.direct_size_alone;
+  if (!plan_.has_queues()) job.direct.budget = tune("T_ALONE", ~0U);
   const u32 batches = greatest(divide_up(units, plan_.batch_units()), 1U);
   const auto counters = stream.allocate<Counters>(batches);
   auto [memory, queues] = plan_.allocate(stream);
@@ -122,8 +127,7 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
     const Batch batch{first, least(plan_.batch_units(), units - first), part_bits, 0};
     queues.counters = counters.data() + index;
     clear_and_set_up(stream, job, batch, queues, launch);
-    if (!plan_.has_queues() || tune("T_SKIP", 0)) continue;
-
+    if (!plan_.has_queues()) continue;
     launch_bin_and_coarse(stream, frame, queues, batch, expected);
     launch.fine(queues, direct || index > 0, expected);
   }

@@ -100,10 +100,9 @@ class Rasterizer {
     };
     const auto fine = [=, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
       using Kernel = raster::Fine<Target>;
-      const u32 tile_blocks = Kernel::blocks_for(expected.bins, expected.crowded_bins);
-      const u32 bg = resumes ? 0 : least<u32>(queues.bin_count, getenv("T_BG") ? atoi(getenv("T_BG")) : 1 << 20);  // TUNE
-      const u32 lead = tile_blocks * (getenv("T_LEAD") ? atoi(getenv("T_LEAD")) : 100) / 100;  // TUNE
-      stream.launch("raster.fine", tile_blocks + bg, Kernel{frame, queues, target, resumes, tile_blocks, lead});
+      const u32 background = resumes ? 0 : least(queues.bin_count, stream.device().processors());
+      stream.launch("raster.fine", background + Kernel::blocks_for(expected.bins, expected.crowded_bins),
+                    Kernel{frame, queues, target, resumes, background});
     };
     return {setup, fine};
   }

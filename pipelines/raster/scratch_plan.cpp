@@ -1,5 +1,7 @@
 #include "pipelines/raster/scratch_plan.h"
 
+#include <utility>
+
 namespace warpline {
 namespace {
 
@@ -62,20 +64,22 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
                    .parcel_capacity = static_cast<u32>(capacities_.parcels),
                    .entry_capacity = static_cast<u32>(capacities_.entries),
                    .bin_count = bins_,
- .cursor_spacing = raster::Queues::cursor_spacing_for(bins_)}};
+ .cursor_spacing = raster::Queues::cursor_spacing_for(bins_),
+ .takes_large = takes_large_}};
   lay_out(scratch.queues, scratch.memory.data());
   return scratch;
 }
 
 bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
   Capacities demand;
+  bool fitted = true;
   load_ = {};
   for (const raster::Counters& batch : batches) {
+    if (batch.has_large_units != 0) fitted &= std::exchange(takes_large_, true);
     if (batch.entries > load_.entries) load_ = {batch.crowded_bins + batch.other_bins, batch.crowded_bins, batch.entries};
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};
   }
-  bool fitted = true;
   // The first frame gets just what it needs. Growth after that means that things move, and will go on moving.
   const auto grow = [&](u64& capacity, u64 needed) {
     if (needed <= capacity) return;

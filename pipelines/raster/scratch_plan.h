@@ -41,7 +41,7 @@ class ScratchPlan {
   Capacities capacities_;
   u32 units_ = 0, batch_units_ = 1, bins_ = 1;
   Load load_;
-  bool ordered_ = false;
+  bool ordered_ = false, takes_large_ = false;
   bool has_drawn_ = false;
 };
 
