@@ -26,15 +26,17 @@ std::unique_ptr<Scheduler> schedule(const DevicePointer& device, Graph graph, co
 
 std::unique_ptr<Scheduler> visibility(const DevicePointer& device, const Subject& subject, const char* size,
                                       const char* order) {
-  return schedule(device, graph_of(subject), "rasterize", {{"size", size}, {"order", order}, {"alpha_masks", false}}, "keys");
+  return schedule(device, graph_of(subject), "rasterize", {{"size", size}, {"order", order}, {"alpha_masks", false}},
+                  "keys");
 }
 
 std::unique_ptr<Scheduler> blend(const DevicePointer& device, const Subject& subject, const char* size) {
   Graph graph = graph_of(subject);
   graph.add_constant("colors", random_colors(*device, subject.scene));
-  return schedule(device, std::move(graph), "draw",
-                  {{"size", size}, {"colors", "@colors"}, {"alpha", 0.3}, {"depth_test", "always"}, {"depth_write", false}},
-                  "color");
+  return schedule(
+      device, std::move(graph), "draw",
+      {{"size", size}, {"colors", "@colors"}, {"alpha", 0.3}, {"depth_test", "always"}, {"depth_write", false}},
+      "color");
 }
 
 void add_cases(BenchmarkSuite& suite, const DevicePointer& device, Subjects& subjects) {
@@ -47,7 +49,8 @@ void add_cases(BenchmarkSuite& suite, const DevicePointer& device, Subjects& sub
       }
     }
     if (name.ends_with("16")) continue;
-    suite.add(fmt::format("blend/{}/{}", name, full_hd), [=, &subjects] { return blend(device, subjects.get(name), full_hd); });
+    suite.add(fmt::format("blend/{}/{}", name, full_hd),
+              [=, &subjects] { return blend(device, subjects.get(name), full_hd); });
     suite.add(fmt::format("shaded/{}/{}", name, full_hd), [=, &subjects] {
       return schedule(device, graph_of(subjects.get(name)), "rasterize", {{"size", full_hd}}, "color");
     });
@@ -61,7 +64,8 @@ void run(std::vector<std::string> words) {
   CLI::App app("Times the rasterizer, whole and stage by stage", "warpline-bench");
   std::filesystem::path data;
   cli::DeviceFlags flags;
-  app.add_option("--data", data, "a folder with scenes/; without it, the scenes are procedural")->check(CLI::ExistingDirectory);
+  app.add_option("--data", data, "a folder with scenes/; without it, the scenes are procedural")
+      ->check(CLI::ExistingDirectory);
   flags.add_to(app, true);
   // Google Benchmark would answer --help with its own flags alone.
   if (std::ranges::find(words, "--help") != words.end() && !cli::parse(app, words)) return;

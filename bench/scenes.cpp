@@ -51,7 +51,8 @@ std::vector<std::filesystem::path> Subjects::files() const {
 Subject Subjects::load(const std::string& name) const {
   if (name.ends_with("16")) {
     Subject subject = load(name.substr(0, name.size() - 2));
-    for (Instance& instance : subject.scene.instances) instance.geometry = seal(subdivide(subdivide(*instance.geometry)));
+    for (Instance& instance : subject.scene.instances)
+      instance.geometry = seal(subdivide(subdivide(*instance.geometry)));
     return subject;
   }
   if (name == "landscape") {
@@ -78,7 +79,8 @@ Subject Subjects::orbit(const std::string& name, u32 views) {
   const dvec3 middle = subject.scene.loose_bounds().centre();
   subject.cameras.views.assign(views, first);
   for (u32 i = 0; i < views; ++i) {
-    const dmat4 turned = glm::rotate(glm::translate(first.view_from_world, middle), glm::radians(360.0 * i / views), {0, 1, 0});
+    const dmat4 turned =
+        glm::rotate(glm::translate(first.view_from_world, middle), glm::radians(360.0 * i / views), {0, 1, 0});
     subject.cameras.views[i].view_from_world = glm::translate(turned, -middle);
   }
   return subject;
@@ -89,7 +91,8 @@ Array random_colors(simt::Device& device, const Scene& scene) {
   const auto random = [&] { return static_cast<float>(engine()) * 0x1p-32F; };
   std::vector<vec4> colors;
   for (const Instance& instance : scene.instances) {
-    for (size_t i = 0; i < instance.geometry->primitive_count(); ++i) colors.push_back({random(), random(), random(), 1});
+    for (size_t i = 0; i < instance.geometry->primitive_count(); ++i)
+      colors.push_back({random(), random(), random(), 1});
   }
   return {.meaning = Meaning::color, .size = {4, colors.size(), 1}, .memory = device.upload(colors).memory()};
 }

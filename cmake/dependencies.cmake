@@ -1,4 +1,4 @@
-# All come from the system; cmake/packages.sh names Debian's packages for them.
+# All come from the system; scripts/common.sh names Debian's packages for them.
 find_package(benchmark REQUIRED)
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(CLI11 REQUIRED)

@@ -53,9 +53,11 @@ std::string lowercase(std::string_view text) {
 
 std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
   if (known.empty()) return "";
-  const auto distance = [&](const std::string& other) { return edit_distance(lowercase(name), lowercase(other)); };
+  const auto distance = [&](const std::string& other) {
+    return name.size() > 2 && other.starts_with(name) ? 1 : edit_distance(lowercase(name), lowercase(other));
+  };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest) <= std::max<size_t>(2, name.size() / 3) || nearest.starts_with(name)) {
+  if (distance(nearest) <= std::max<size_t>(2, name.size() / 3)) {
     return fmt::format("; did you mean '{}'?", nearest);
   }
   return fmt::format("; the choices are {}", fmt::join(known, ", "));
@@ -71,7 +73,8 @@ std::string Setting::shown() const {
   if (const auto* on = std::get_if<bool>(&value)) return fmt::format("{}", *on);
   if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
   if (const auto* text = std::get_if<std::string>(&value)) return fmt::format("'{}'", *text);
-  if (const auto* numbers = std::get_if<std::vector<double>>(&value)) return fmt::format("{}", fmt::join(*numbers, ","));
+  if (const auto* numbers = std::get_if<std::vector<double>>(&value))
+    return fmt::format("{}", fmt::join(*numbers, ","));
   return "null";
 }
 

@@ -38,16 +38,16 @@ TEST_P(Coverage, CountsEveryFragment) {
 }
 
 TEST_P(Coverage, CountersOfAKnownScene) {
-  ScreenTriangles triangles = screen_quad({66, 1}, {70, 5});            // within one tile
-  triangles.push_back({{{256, 256}, {1024, 256}, {256, 1024}}});        // clockwise
-  triangles.push_back({{{0, 0}, {0, 100}, {100, 0}}});                  // short of the first centre
-  triangles.push_back({{{-9000, 0}, {-9000, 900}, {-8000, 0}}});        // left of the frame
-  triangles.push_back({{{300, 300}, {600, 600}, {900, 900}}});          // on a line
-  triangles.push_back({{{0, 2560}, {0, 2816}, {256 * 30000, 2560}}});   // past the guard band, along one row
+  ScreenTriangles triangles = screen_quad({66, 1}, {70, 5});           // within one tile
+  triangles.push_back({{{256, 256}, {1024, 256}, {256, 1024}}});       // clockwise
+  triangles.push_back({{{0, 0}, {0, 100}, {100, 0}}});                 // short of the first centre
+  triangles.push_back({{{-9000, 0}, {-9000, 900}, {-8000, 0}}});       // left of the frame
+  triangles.push_back({{{300, 300}, {600, 600}, {900, 900}}});         // on a line
+  triangles.push_back({{{0, 2560}, {0, 2816}, {256 * 30000, 2560}}});  // past the guard band, along one row
   const Rendered rendered(device, screen_shot(triangles, {128, 64}), {"counters"}, {{"cull", "back"}});
-  const std::map<std::string, i64> expected{{"primitives", 7},      {"not_finite", 0}, {"outside", 1}, {"zero_area", 1},
-                                            {"culled_faces", 1},    {"kept", 2},       {"clipped", 1}, {"between_samples", 1},
-                                            {"fragments", 16 + 128}};
+  const std::map<std::string, i64> expected{{"primitives", 7}, {"not_finite", 0},      {"outside", 1},
+                                            {"zero_area", 1},  {"culled_faces", 1},    {"kept", 2},
+                                            {"clipped", 1},    {"between_samples", 1}, {"fragments", 16 + 128}};
   for (const auto& [name, count] : expected) EXPECT_EQ(rendered.counter(name), count) << name;
   // The long triangle is clipped into two.
   EXPECT_EQ(rendered.counter("bin_entries"), 2 + 2 * 2);
@@ -95,7 +95,8 @@ TEST_P(Coverage, CullsByWindingAndMirroringKeepsTheFront) {
     Shot mirrored = screen_shot(flipped, size);
     mirrored.scene.nodes[0].scale.x = -1;
     for (const Shot& shot : {screen_shot(all, size), mirrored}) {
-      EXPECT_TRUE(same(Rendered(device, shot, {"ids"}, {{"cull", cull_front ? "front" : "back"}}).ids(), reference_ids(kept, size)));
+      EXPECT_TRUE(same(Rendered(device, shot, {"ids"}, {{"cull", cull_front ? "front" : "back"}}).ids(),
+                       reference_ids(kept, size)));
     }
   }
 }
@@ -113,7 +114,9 @@ struct Cloud {
       for (int corner = 0; corner < 3; ++corner) points.emplace_back(vec3(centre + random.point(reach)));
     }
   }
-  Shot shot() const { return {Scene::of(soup_of(points)), perspective_camera({0, 0, 1}, {0.2, 0.1, 0}, 70, range), size}; }
+  Shot shot() const {
+    return {Scene::of(soup_of(points)), perspective_camera({0, 0, 1}, {0.2, 0.1, 0}, 70, range), size};
+  }
   std::vector<RayHit> hits() const { return cast_rays(points, {0, 0, 1}, {0.2, 0.1, 0}, 70, range, size); }
 };
 
@@ -173,8 +176,9 @@ TEST_P(Coverage, LinesAndPointsAreQuads) {
     for (i32& id : ids) id >>= 1;
     return ids;
   };
-  EXPECT_TRUE(same(drawn(raster::Topology::points, {{5.5, -6.5, -1}, {40.5, -0.5, -1}, {9, -9, 1}}, {{"point_size", 3}}).ids(),
-                   ids_of(screen_quad({4, 5}, {7, 8}), screen_quad({39, -1}, {42, 2}))));
+  EXPECT_TRUE(
+      same(drawn(raster::Topology::points, {{5.5, -6.5, -1}, {40.5, -0.5, -1}, {9, -9, 1}}, {{"point_size", 3}}).ids(),
+           ids_of(screen_quad({4, 5}, {7, 8}), screen_quad({39, -1}, {42, 2}))));
 
   // The second passes through the near plane half way.
   const Rendered lines =

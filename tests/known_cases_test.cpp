@@ -35,7 +35,8 @@ TEST_P(LargeCases, OrderHoldsWhenOneBinHasVeryManyRuns) {
   std::vector<vec4> colors;
   for (size_t i = 0; i < triangles.size(); ++i) {
     const ivec2 corner = ivec2{random.between(0, 63), random.between(0, 63)} * 256;
-    triangles[i] = i % 16 == 0 ? ScreenTriangle{{corner, corner + ivec2(0, 500), corner + ivec2(500, 0)}} : ScreenTriangle{};
+    triangles[i] =
+        i % 16 == 0 ? ScreenTriangle{{corner, corner + ivec2(0, 500), corner + ivec2(500, 0)}} : ScreenTriangle{};
     colors.emplace_back(i, 0, 0, 1);
   }
   std::vector<vec4> expected(size_t{64} * 64, vec4(0));
@@ -61,7 +62,8 @@ TEST_P(KnownCases, ATranslucentQuadHasNoSeam) {
 }
 
 // Instances of one grid with a quad for each pixel, each nearer than the last.
-void expect_last_of_many_layers(const std::shared_ptr<simt::Device>& device, i32 side, i32 layers, bool only_last_in_view) {
+void expect_last_of_many_layers(const std::shared_ptr<simt::Device>& device, i32 side, i32 layers,
+                                bool only_last_in_view) {
   const ivec2 size(side);
   Graph graph = graph_of({Scene::of(screen_grid(size, size)), screen_camera(size), size});
   const double step = only_last_in_view ? 2 * side : 0;
@@ -77,7 +79,9 @@ void expect_last_of_many_layers(const std::shared_ptr<simt::Device>& device, i32
   EXPECT_TRUE(same(Rendered(device, std::move(graph), {"ids"}).ids(), expected));
 }
 
-TEST_P(LargeCases, IdsPastTwoToTheTwentyFourStayExact) { expect_last_of_many_layers(device, 256, 130, !device->is_gpu()); }
+TEST_P(LargeCases, IdsPastTwoToTheTwentyFourStayExact) {
+  expect_last_of_many_layers(device, 256, 130, !device->is_gpu());
+}
 
 TEST_P(LargeCases, FiveHundredMillionInstancedTriangles) {
   expect_last_of_many_layers(device, scaled(512, 64), scaled(960, 30), false);
@@ -97,7 +101,8 @@ TEST_P(LargeCases, TheLargestFrames) {
     EXPECT_EQ(ids[0], 50);
     size_t agreeing = 0;
     for (size_t i = 0; i < corner.size(); ++i) {
-      agreeing += static_cast<size_t>(ids[(size.y - 8 + i / 8) * size.x + size.x - 8 + i % 8] == (corner[i] < 0 ? 50 : corner[i]));
+      agreeing += static_cast<size_t>(ids[(size.y - 8 + i / 8) * size.x + size.x - 8 + i % 8] ==
+                                      (corner[i] < 0 ? 50 : corner[i]));
     }
     // At this distance from the centre, a float's last place is a good part of a subpixel.
     EXPECT_GE(agreeing, corner.size() - 2);
@@ -110,7 +115,8 @@ TEST_P(KnownCases, ACameraInsideAClosedMeshSeesNoBackground) {
     Shot shot{Scene::of(geometry), {}, {67, 41}};
     for (int view = 0; view < scaled(400, 16); ++view) {
       const dvec3 eye = random.point(0.55);
-      shot.cameras.views.push_back(perspective_camera(eye, eye + random.point(1), random.real(2, 150), {1e-3, 10}).views[0]);
+      shot.cameras.views.push_back(
+          perspective_camera(eye, eye + random.point(1), random.real(2, 150), {1e-3, 10}).views[0]);
     }
     const Rendered rendered(device, shot, {"ids", "overdraw"});
     EXPECT_GE(std::ranges::min(rendered.ids()), 0);
@@ -150,7 +156,8 @@ TEST_P(KnownCases, BadTrianglesAreSkippedAndCounted) {
     triangles[4 * i] = triangles[4 * i + 1] = {};
   }
   for (const char* order : {"any", "input"}) {
-    const Rendered rendered(device, {Scene::of(geometry), screen_camera(size), size}, {"ids", "counters"}, {{"order", order}});
+    const Rendered rendered(device, {Scene::of(geometry), screen_camera(size), size}, {"ids", "counters"},
+                            {{"order", order}});
     EXPECT_TRUE(same(rendered.ids(), reference_ids(triangles, size)));
     EXPECT_EQ(rendered.counter("not_finite"), 90);
     EXPECT_GE(rendered.counter("zero_area"), 90);
@@ -185,7 +192,9 @@ TEST_P(KnownCases, TinyAndFarOffMeshesGiveTheSamePicture) {
   };
   Scene placed = Scene::of(unit);
   placed.nodes[0].translation = {1e6, -1e6, 1e6};
-  const auto picture = [&](const Scene& scene) { return Rendered(device, {scene, {}, {96, 96}}, {"color"}).get<vec4>("color"); };
+  const auto picture = [&](const Scene& scene) {
+    return Rendered(device, {scene, {}, {96, 96}}, {"color"}).get<vec4>("color");
+  };
   const std::vector<vec4> expected = picture(Scene::of(unit));
   ASSERT_GT(std::ranges::count(expected, 1, &vec4::a), 1000);
   for (const Scene& scene : {stored(1e-6, dvec3(0)), stored(1, {1e6, -1e6, 1e6}), stored(1e6, dvec3(0)), placed}) {
@@ -208,7 +217,9 @@ TEST_P(KnownCases, OpenCvIntrinsicsPutAPointOnItsPixel) {
   Geometry dots = soup_of(points);
   dots.topology = raster::Topology::points;
   Graph graph = graph_of({Scene::of(dots)});
-  graph.add("cv", "camera", {{"mesh", "@scene"}, {"intrinsics", intrinsics}, {"extrinsics", Numbers(&by_rows[0][0], &by_rows[0][0] + 12)}});
+  graph.add(
+      "cv", "camera",
+      {{"mesh", "@scene"}, {"intrinsics", intrinsics}, {"extrinsics", Numbers(&by_rows[0][0], &by_rows[0][0] + 12)}});
   // So small that it covers a centre only if it is on it.
   add_pass(graph, "draw", "rasterize", {.size = {64, 48}}, {{"camera", "@cv"}, {"point_size", 0.02}});
   const Rendered rendered(device, std::move(graph), {"ids", "depth"});
@@ -218,7 +229,8 @@ TEST_P(KnownCases, OpenCvIntrinsicsPutAPointOnItsPixel) {
 
 TEST_P(KnownCases, ABatchEqualsEachMeshAlone) {
   const ivec2 frame(90, 70);
-  const std::vector<Scene> meshes{Scene::of(make_knot(3)), Scene::of(make_box(1)), Scene::of({}), Scene::of(make_sphere(20))};
+  const std::vector<Scene> meshes{Scene::of(make_knot(3)), Scene::of(make_box(1)), Scene::of({}),
+                                  Scene::of(make_sphere(20))};
   const std::vector<Size> sizes{{90, 70}, {33, 65}, {5, 5}, {71, 9}};
   Cameras cameras;
   for (size_t i = 0; i < meshes.size(); ++i) {
@@ -228,7 +240,8 @@ TEST_P(KnownCases, ABatchEqualsEachMeshAlone) {
   for (const char* order : {"any", "input"}) {
     Graph graph = graph_of({.cameras = cameras});
     Argument edges;
-    for (const Scene& mesh : meshes) graph.add_constant(edges.edges.emplace_back(std::to_string(edges.edges.size())), mesh);
+    for (const Scene& mesh : meshes)
+      graph.add_constant(edges.edges.emplace_back(std::to_string(edges.edges.size())), mesh);
     graph.add("batch", "merge", {{"meshes", edges}});
     add_pass(graph, "draw", "rasterize", {.size = frame}, {{"mesh", "@batch"}, {"pair", "each"}, {"order", order}});
 

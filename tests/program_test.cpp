@@ -25,9 +25,14 @@ struct Layers {
 
 const std::map<std::string, std::function<bool(double, double)>>& comparisons() {
   static const std::map<std::string, std::function<bool(double, double)>> all{
-      {"never", [](double, double) { return false; }}, {"always", [](double, double) { return true; }},
-      {"less", std::less{}},        {"less_equal", std::less_equal{}},       {"equal", std::equal_to{}},
-      {"greater", std::greater{}},  {"greater_equal", std::greater_equal{}}, {"not_equal", std::not_equal_to{}}};
+      {"never", [](double, double) { return false; }},
+      {"always", [](double, double) { return true; }},
+      {"less", std::less{}},
+      {"less_equal", std::less_equal{}},
+      {"equal", std::equal_to{}},
+      {"greater", std::greater{}},
+      {"greater_equal", std::greater_equal{}},
+      {"not_equal", std::not_equal_to{}}};
   return all;
 }
 
@@ -44,11 +49,13 @@ TEST_P(Draw, EveryBlendModeRunsInInputOrder) {
   const Layers layers(1, 1500);
   for (const auto& [name, blend] : modes) {
     std::vector<vec4> expected(pixels, {0.4F, 0.2F, 0.1F, 0.5F});
-    for_each_fragment(layers.triangles, size, {},
-                      [&](size_t id, size_t pixel) { expected[pixel] = blend(expected[pixel], layers.premultiplied(id)); });
-    const Rendered rendered(device, layers.shot(), {"color"},
-                            {{"blend", Setting(name)}, {"depth_test", "always"}, {"background", Numbers{0.8, 0.4, 0.2, 0.5}}},
-                            layers.colors);
+    for_each_fragment(layers.triangles, size, {}, [&](size_t id, size_t pixel) {
+      expected[pixel] = blend(expected[pixel], layers.premultiplied(id));
+    });
+    const Rendered rendered(
+        device, layers.shot(), {"color"},
+        {{"blend", Setting(name)}, {"depth_test", "always"}, {"background", Numbers{0.8, 0.4, 0.2, 0.5}}},
+        layers.colors);
     EXPECT_TRUE(same(rendered.get<vec4>("color"), expected, Within{1e-5F})) << name;
   }
 }
@@ -61,9 +68,10 @@ TEST_P(Draw, MultisampledBlendingIsPerSample) {
       of_samples[sample] = layers.premultiplied(id) + of_samples[sample] * (1 - layers.colors[id].a);
     });
     for (size_t i = 0; i < of_samples.size(); ++i) expected[i / samples] += of_samples[i] / static_cast<float>(samples);
-    const Rendered rendered(device, layers.shot(), {"color"},
-                            {{"samples", static_cast<int>(samples)}, {"depth_test", "always"}, {"per_sample", samples == 2}},
-                            layers.colors);
+    const Rendered rendered(
+        device, layers.shot(), {"color"},
+        {{"samples", static_cast<int>(samples)}, {"depth_test", "always"}, {"per_sample", samples == 2}},
+        layers.colors);
     EXPECT_TRUE(same(rendered.get<vec4>("color"), expected, Within{1e-5F})) << samples;
   }
 }
@@ -84,17 +92,24 @@ TEST_P(Draw, EveryDepthFunctionOverAnEarlierFrame) {
       graph.add_constant("colors", color_array(*device, layers.colors));
       add_pass(graph, "first", "rasterize", layers.shot(), {{"mesh", "@wall"}, {"lit", false}});
       add_pass(graph, "draw", "draw", layers.shot(),
-               {{"onto", "@first.frame"}, {"colors", "@colors"}, {"blend", "replace"}, {"depth_test", Setting(name)}, {"depth_write", writes}});
+               {{"onto", "@first.frame"},
+                {"colors", "@colors"},
+                {"blend", "replace"},
+                {"depth_test", Setting(name)},
+                {"depth_write", writes}});
       const Rendered rendered(device, std::move(graph), {"color", "depth"});
       EXPECT_TRUE(same(rendered.get<vec4>("color"), expected, Within{1e-6F})) << name;
-      EXPECT_TRUE(same(rendered.get<float>("depth"), std::vector<float>(distances.begin(), distances.end()), Within{1e-3F}));
+      EXPECT_TRUE(
+          same(rendered.get<float>("depth"), std::vector<float>(distances.begin(), distances.end()), Within{1e-3F}));
     }
   }
 }
 
 TEST_P(Draw, RandomStencilStatesInTwoPasses) {
-  const std::vector<std::string> ops{"keep", "zero", "replace", "increment", "decrement", "invert", "increment_wrap", "decrement_wrap"};
-  const std::vector<std::string> keys{"front_stencil_fail", "front_depth_fail", "front_pass", "back_stencil_fail", "back_depth_fail", "back_pass"};
+  const std::vector<std::string> ops{"keep",      "zero",   "replace",        "increment",
+                                     "decrement", "invert", "increment_wrap", "decrement_wrap"};
+  const std::vector<std::string> keys{"front_stencil_fail", "front_depth_fail", "front_pass",
+                                      "back_stencil_fail",  "back_depth_fail",  "back_pass"};
   const Layers layers(4, 300);
   Random random(4);
   for (const auto& [test, compare] : comparisons()) {
@@ -103,8 +118,9 @@ TEST_P(Draw, RandomStencilStatesInTwoPasses) {
     std::vector<i32> stencils(pixels), ids(pixels, -1);
     for (const bool second : {false, true}) {
       const i32 reference = random.between(0, 3), read = random.between(1, 255), write = random.between(128, 255);
-      Arguments state{{"colors", "@colors"}, {"stencil_test", Setting(second ? test : "always")}, {"depth_test", "less_equal"},
-                      {"stencil_reference", reference}, {"stencil_read_mask", read}, {"stencil_write_mask", write}};
+      Arguments state{{"colors", "@colors"},        {"stencil_test", Setting(second ? test : "always")},
+                      {"depth_test", "less_equal"}, {"stencil_reference", reference},
+                      {"stencil_read_mask", read},  {"stencil_write_mask", write}};
       std::vector<i32> chosen;
       for (const std::string& key : keys) state[key] = Setting(ops[chosen.emplace_back(random.between(0, 7))]);
       if (second) state["onto"] = "@first.frame";
@@ -114,7 +130,14 @@ TEST_P(Draw, RandomStencilStatesInTwoPasses) {
         const i32 old = stencils[pixel];
         const bool stencil_ok = !second || compare(reference & read, old & read);
         const bool depth_ok = ids[pixel] < 0 || layers.triangles[id].distance <= layers.triangles[ids[pixel]].distance;
-        const std::array results{old, 0, reference, std::min(old + 1, 255), std::max(old - 1, 0), 255 - old, (old + 1) % 256, (old + 255) % 256};
+        const std::array results{old,
+                                 0,
+                                 reference,
+                                 std::min(old + 1, 255),
+                                 std::max(old - 1, 0),
+                                 255 - old,
+                                 (old + 1) % 256,
+                                 (old + 255) % 256};
         const i32 outcome = stencil_ok ? 1 + static_cast<i32>(depth_ok) : 0;
         const i32 result = results[chosen[outcome + (is_counter_clockwise(layers.triangles[id]) ? 0 : 3)]];
         stencils[pixel] = (result & write) | (old & ~write);
@@ -130,7 +153,9 @@ TEST_P(Draw, RandomStencilStatesInTwoPasses) {
 TEST_P(Draw, BiasPushesDepthAway) {
   // Distance grows by 2 for each pixel to the right.
   const Shot ramp{Scene::of(soup_of({{0, 0, -100}, {0, -200, -100}, {200, 0, -500}})), screen_camera(size), size};
-  const auto depth = [&](Arguments bias) { return Rendered(device, ramp, {"depth"}, std::move(bias)).get<float>("depth")[3]; };
+  const auto depth = [&](Arguments bias) {
+    return Rendered(device, ramp, {"depth"}, std::move(bias)).get<float>("depth")[3];
+  };
   EXPECT_NEAR(depth({}), 107, 1e-3);
   EXPECT_NEAR(depth({{"slope_bias", 1.5}}), 110, 1e-3);
   EXPECT_NEAR(depth({{"depth_bias", 8192}}), 107 + (1024 - 100) / 1024.0, 1e-3);
@@ -138,7 +163,8 @@ TEST_P(Draw, BiasPushesDepthAway) {
 
 TEST_P(Draw, ConservativeDepthStaysWithinTheTriangle) {
   const Shot steep{Scene::of(soup_of({{4.1, -1, -100}, {4.1, -9, -100}, {4.2, -5, -200}})), screen_camera(size), size};
-  EXPECT_NEAR(Rendered(device, steep, {"depth"}, {{"conservative", true}}).get<float>("depth")[5 * size.x + 4], 200, 1e-2);
+  EXPECT_NEAR(Rendered(device, steep, {"depth"}, {{"conservative", true}}).get<float>("depth")[5 * size.x + 4], 200,
+              1e-2);
 }
 
 TEST_P(Draw, AlphaToCoverageKeepsThatShareOfTheSamples) {

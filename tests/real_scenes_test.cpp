@@ -14,7 +14,8 @@ TEST_P(RealScenes, TheGpuGivesTheCpusBits) {
   if (!gpu || outside_data().empty()) GTEST_SKIP() << "needs a GPU and WARPLINE_DATA";
   const Scene scene = load_scene(outside_data() / "scenes" / GetParam());
   const Shot shot{scene, load_cameras(outside_data() / "scenes/cameras.json", &scene), {1920, 1080}};
-  const std::vector<Arguments> states{{{"alpha_masks", false}}, {{"order", "input"}}, {{"samples", 4}, {"alpha_to_coverage", true}}};
+  const std::vector<Arguments> states{
+      {{"alpha_masks", false}}, {{"order", "input"}}, {{"samples", 4}, {"alpha_to_coverage", true}}};
   for (const Arguments& state : states) {
     const Rendered found(gpu, shot, {"keys", "depth", "color"}, state);
     const Rendered expected(simt::open_cpu(), shot, {"keys", "depth", "color"}, state);

@@ -88,10 +88,12 @@ std::vector<RayHit> cast_rays(const std::vector<dvec3>& soup, dvec3 eye, dvec3 t
     const dvec3 ray = forward + (right * (x - size.x / 2.0) + down * (y - size.y / 2.0)) * pixel_size;
     RayHit nearest;
     for (size_t i = 0; i < soup.size(); i += 3) {
-      const dvec3 solved = glm::inverse(glm::dmat3(soup[i + 1] - soup[i], soup[i + 2] - soup[i], -ray)) * (eye - soup[i]);
+      const dvec3 solved =
+          glm::inverse(glm::dmat3(soup[i + 1] - soup[i], soup[i + 2] - soup[i], -ray)) * (eye - soup[i]);
       const dvec3 weights(1 - solved.x - solved.y, solved.x, solved.y);
       const bool inside = weights.x >= 0 && weights.y >= 0 && weights.z >= 0;
-      if (inside && solved.z >= range.near && solved.z <= range.far && (nearest.id < 0 || solved.z < nearest.distance)) {
+      if (inside && solved.z >= range.near && solved.z <= range.far &&
+          (nearest.id < 0 || solved.z < nearest.distance)) {
         nearest = {static_cast<i32>(i / 3), solved.z, weights, eye + ray * solved.z};
       }
     }

@@ -47,7 +47,9 @@ struct TwoTargets {
   u32* histories;
   vec4* probes;
 
-  WL_DEVICE Pixel load(size_t i, bool resumes) const { return resumes ? Pixel{histories[i], probes[i]} : Pixel{0, vec4(0)}; }
+  WL_DEVICE Pixel load(size_t i, bool resumes) const {
+    return resumes ? Pixel{histories[i], probes[i]} : Pixel{0, vec4(0)};
+  }
   WL_DEVICE void store(size_t i, const Pixel& pixel) const {
     histories[i] = pixel.history;
     probes[i] = pixel.probe;
@@ -81,9 +83,10 @@ TEST_P(UserShaders, MoveVerticesDiscardAndBlendIntoSeveralTargets) {
   simt::Stream stream(device);
   stream.run([&] {
     const raster::Frame frame = list.frame(stream);
-    forward.draw(stream, frame,
-                 raster::Program<Shift, Stripes, Remember, TwoTargets>{
-                     {400}, {}, {}, {history_target.data(), probe_target.data()}, {.depth_test = raster::Compare::always}});
+    forward.draw(
+        stream, frame,
+        raster::Program<Shift, Stripes, Remember, TwoTargets>{
+            {400}, {}, {}, {history_target.data(), probe_target.data()}, {.depth_test = raster::Compare::always}});
     opaque.draw_visibility(stream, frame, list.primitives(), Order::any, keys.data(), Shift{400});
   });
   EXPECT_TRUE(same(device->download(history_target), histories));

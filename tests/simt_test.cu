@@ -33,10 +33,18 @@ struct Collectives {
     const simt::Warp warp = block.warp();
     const u32 index = block.index * threads + block.thread, value = in[index];
     const simt::Sum sum = block.exclusive_sum(value, shared.scratch);
-    out[index] = {warp.ballot(value % 3 == 0), warp.shuffle(value, value % 32), warp.inclusive_sum(value),
-                  warp.max(value),             warp.min(value),                 warp.bit_and(value | 0xFF00),
-                  warp.transpose(value),       sum.before,                      sum.total,
-                  nth_bit(value, popcount(value) / 2), warp.peers(value % 5), warp.transpose_sparse(value & 0x80000101)};
+    out[index] = {warp.ballot(value % 3 == 0),
+                  warp.shuffle(value, value % 32),
+                  warp.inclusive_sum(value),
+                  warp.max(value),
+                  warp.min(value),
+                  warp.bit_and(value | 0xFF00),
+                  warp.transpose(value),
+                  sum.before,
+                  sum.total,
+                  nth_bit(value, popcount(value) / 2),
+                  warp.peers(value % 5),
+                  warp.transpose_sparse(value & 0x80000101)};
   }
 };
 
@@ -113,7 +121,8 @@ TEST_P(Simt, ModerateReciprocalIsIeeeDivision) {
   const auto out = device->allocate<float>(scaled(1 << 23, 1 << 10));
   simt::Stream stream(device);
   // Every mantissa, and then the whole range of exponents.
-  for (const Reciprocals kernel : {Reciprocals{out.data(), bit_cast<u32>(1.0F), 1}, {out.data(), bit_cast<u32>(1e-30F), 199}}) {
+  for (const Reciprocals kernel :
+       {Reciprocals{out.data(), bit_cast<u32>(1.0F), 1}, {out.data(), bit_cast<u32>(1e-30F), 199}}) {
     stream.run([&] { stream.for_each("test", out.size(), kernel); });
     std::vector<float> expected(out.size());
     for (size_t i = 0; i < out.size(); ++i) expected[i] = 1 / kernel.input(i);
@@ -187,7 +196,8 @@ TEST_P(Simt, AQueueGrowsAndTheFrameIsReplayed) {
     stream.for_each("reset", simt::queue_shards, ResetQueue{counters.data(), total.data()});
     stream.launch("produce", 31, Produce{queue, items.data()});
     stream.launch("consume", 2, Consume{queue, items.data(), total.data()});
-    stream.check(counters, [&](const auto& seen) { return std::exchange(capacity, seen[0].demand()) >= seen[0].demand(); });
+    stream.check(counters,
+                 [&](const auto& seen) { return std::exchange(capacity, seen[0].demand()) >= seen[0].demand(); });
   };
   stream.run(record);
   EXPECT_EQ(device->download(total)[0], 30 * 31 * 61 / 6);

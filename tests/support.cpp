@@ -58,7 +58,8 @@ ScreenTriangles random_triangles(u32 seed, u32 count, ivec2 size) {
     const ivec2 stretch = scale % 9 == 1 ? ivec2(reach, 40) : ivec2(reach);
     const i32 grid = scale % 3 == 0 ? 128 : 1;
     for (ivec2& corner : triangle.corners) {
-      corner = (centre + ivec2{random.between(-stretch.x, stretch.x), random.between(-stretch.y, stretch.y)}) / grid * grid;
+      corner =
+          (centre + ivec2{random.between(-stretch.x, stretch.x), random.between(-stretch.y, stretch.y)}) / grid * grid;
     }
     triangle.distance = scale == 0 ? random.between(8, 12) : random.between(1, 10);
   }
@@ -73,9 +74,7 @@ Geometry soup_of(const std::vector<dvec3>& points) {
   return soup;
 }
 
-Cameras screen_camera(ivec2 size) {
-  return {{Camera{.lens = glm::ortho<double>(0, size.x, -size.y, 0, 0, 1024)}}};
-}
+Cameras screen_camera(ivec2 size) { return {{Camera{.lens = glm::ortho<double>(0, size.x, -size.y, 0, 0, 1024)}}}; }
 
 Cameras perspective_camera(dvec3 eye, dvec3 target, double fov, DepthRange range) {
   return {{Camera{look_at(eye, target, {0, 1, 0}), Perspective{fov, range}}}};
@@ -84,7 +83,8 @@ Cameras perspective_camera(dvec3 eye, dvec3 target, double fov, DepthRange range
 Shot screen_shot(const ScreenTriangles& triangles, ivec2 size) {
   std::vector<dvec3> points;
   for (const ScreenTriangle& triangle : triangles) {
-    for (const ivec2 corner : triangle.corners) points.emplace_back(corner.x / 256.0, -corner.y / 256.0, -triangle.distance);
+    for (const ivec2 corner : triangle.corners)
+      points.emplace_back(corner.x / 256.0, -corner.y / 256.0, -triangle.distance);
   }
   return {Scene::of(soup_of(points)), screen_camera(size), size};
 }

@@ -18,10 +18,12 @@ void describe_pass(const std::string& name) {
   pass->describe(ports);
   fmt::print("{}: {}\n", name, type.about);
   const auto print = [](const char* kind, const Ports::Port& port, const std::string& note) {
-    fmt::print("  {:<7}{:<20}{} [{}{}]\n", kind, port.name, port.about, port.type, port.need != Need::optional ? "; required" : note);
+    fmt::print("  {:<7}{:<20}{} [{}{}]\n", kind, port.name, port.about, port.type,
+               port.need != Need::optional ? "; required" : note);
   };
   for (const auto& input : ports.inputs) print("input", input, "");
-  for (const auto& param : ports.params) print("param", param, param.preset.is_null() ? "" : "; default " + param.preset.shown());
+  for (const auto& param : ports.params)
+    print("param", param, param.preset.is_null() ? "" : "; default " + param.preset.shown());
   for (const auto& output : ports.outputs) print("output", output, "");
 }
 
@@ -52,7 +54,9 @@ void info(Words words) {
 
   const Scene scene = load_scene(file);
   const Measurements totals = measure(scene);
-  const auto corner = [&](dvec3 point) { return totals.bounds.empty() ? Json{0, 0, 0} : Json{point.x, point.y, point.z}; };
+  const auto corner = [&](dvec3 point) {
+    return totals.bounds.empty() ? Json{0, 0, 0} : Json{point.x, point.y, point.z};
+  };
   std::set<std::string> attributes;
   for (const Instance& instance : scene.instances) {
     for (const auto& [name, values] : instance.geometry->attributes) attributes.insert(name);

@@ -8,7 +8,7 @@
 
 namespace {
 
-using namespace warpline;  // NOLINT(google-build-using-namespace)
+using namespace warpline;
 
 struct Command {
   std::string name;

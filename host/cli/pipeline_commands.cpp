@@ -40,13 +40,17 @@ std::optional<Invocation> parse_invocation(const std::string& command, Words wor
     words.erase(source);
   }
 
-  CLI::App app(described.about, fmt::format("warpline {} {}", command, invocation.source.empty() ? "NAME|FILE.json" : invocation.source));
+  CLI::App app(described.about, fmt::format("warpline {} {}", command,
+                                            invocation.source.empty() ? "NAME|FILE.json" : invocation.source));
   for (const Pipeline::Param& param : described.params) {
     std::string dashed = param.name;
     std::ranges::replace(dashed, '_', '-');
-    const auto store = [&](const std::string& value) { invocation.request.params[param.name] = Setting::from_command_line(value); };
+    const auto store = [&](const std::string& value) {
+      invocation.request.params[param.name] = Setting::from_command_line(value);
+    };
     const std::string preset = param.preset.is_null() ? "" : fmt::format(" (default {})", param.preset.shown());
-    app.add_option_function<std::string>("--" + param.name + (dashed != param.name ? ",--" + dashed : ""), store, param.about + preset)
+    app.add_option_function<std::string>("--" + param.name + (dashed != param.name ? ",--" + dashed : ""), store,
+                                         param.about + preset)
         ->type_name(param.type);
   }
   Words sets, dumps;
@@ -120,7 +124,8 @@ void check(Words words) {
 }
 
 void graph(Words words) {
-  if (const auto invocation = parse_invocation("graph", std::move(words))) fmt::print("{}", graph_of(*invocation).to_graphviz());
+  if (const auto invocation = parse_invocation("graph", std::move(words)))
+    fmt::print("{}", graph_of(*invocation).to_graphviz());
 }
 
 }  // namespace warpline::cli

@@ -72,7 +72,8 @@ void Graph::link() {
       if (!node.pass) continue;
       const size_t earlier_problems = problems_.size();
       for (const auto& [key, argument] : node.arguments) {
-        attempt(argument.origin.empty() ? node.origin + "." + key : argument.origin, [&] { assign(node, key, argument); });
+        attempt(argument.origin.empty() ? node.origin + "." + key : argument.origin,
+                [&] { assign(node, key, argument); });
       }
       check_complete(node);
       if (problems_.size() == earlier_problems && node.unset.empty()) attempt(node.origin, [&] { node.pass->check(); });
@@ -100,7 +101,8 @@ void Graph::assign(Node& node, const std::string& key, const Argument& argument)
 
 void Graph::connect(Node& node, const Ports::InputPort& input, const Argument& argument) {
   if (!argument.setting.is_null()) {
-    throw std::invalid_argument(fmt::format("expected an edge such as \"@node.port\", found {}", argument.setting.shown()));
+    throw std::invalid_argument(
+        fmt::format("expected an edge such as \"@node.port\", found {}", argument.setting.shown()));
   }
   if (argument.edges.size() > 1 && input.need != Need::one_or_more) {
     throw std::invalid_argument("expected one edge, found a list");
@@ -171,7 +173,8 @@ void Graph::sort() {
     if (marks[node] == Mark::on_path) {
       std::vector<std::string> cycle{nodes[node].name};
       for (auto step = path.rbegin(); step->node != node; ++step) cycle.push_back(nodes[step->node].name);
-      report(fmt::format("{}: the edges form a cycle: {} -> {}", nodes[node].origin, fmt::join(cycle, " -> "), cycle[0]));
+      report(
+          fmt::format("{}: the edges form a cycle: {} -> {}", nodes[node].origin, fmt::join(cycle, " -> "), cycle[0]));
     } else if (marks[node] == Mark::unseen) {
       marks[node] = Mark::on_path;
       path.push_back({node, 0});

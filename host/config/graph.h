@@ -50,7 +50,9 @@ class Graph {
   // Makes "name" or "name.port" another name for an edge. A nested pipeline's outputs are these.
   void alias(const std::string& name, std::string edge) { aliases_[name] = std::move(edge); }
   // Has `link` check an edge that no node may read.
-  void expect_output(std::string edge, std::string origin) { expected_.emplace_back(std::move(edge), std::move(origin)); }
+  void expect_output(std::string edge, std::string origin) {
+    expected_.emplace_back(std::move(edge), std::move(origin));
+  }
   void report(std::string problem);
 
   // Assigns parameters and connects edges. Throws one error that lists every problem of the graph.

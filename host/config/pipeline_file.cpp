@@ -36,7 +36,8 @@ Source locate(const std::string& source, const fs::path& folder) {
   }
   const fs::path file = shipped_folder() / (source + ".json");
   if (!fs::exists(file)) {
-    throw std::runtime_error(fmt::format("there is no pipeline '{}'{}", source, suggestion(source, shipped_pipelines())));
+    throw std::runtime_error(
+        fmt::format("there is no pipeline '{}'{}", source, suggestion(source, shipped_pipelines())));
   }
   return {file, {}, source + ".json"};
 }
@@ -71,7 +72,8 @@ class Scope {
         level_(parent != nullptr ? parent->level_ + 1 : 1),
         json_(read_json(source_.file)) {
     for (const Scope* above = parent; above != nullptr; above = above->parent_) {
-      if (fs::equivalent(above->source_.file, source_.file)) throw std::runtime_error(source_.shown + " includes itself");
+      if (fs::equivalent(above->source_.file, source_.file))
+        throw std::runtime_error(source_.shown + " includes itself");
     }
     if (level_ > max_nesting) throw std::runtime_error(fmt::format("pipelines nest deeper than {}", max_nesting));
     check_header();
@@ -118,8 +120,8 @@ class Scope {
     };
     require(json_.is_object(), "expected an object with \"version\" and \"nodes\"");
     require(json_.contains("version"), fmt::format("\"version\": {} is missing", format_version));
-    require(json_["version"] == format_version,
-            fmt::format("version: found {}, but this release reads version {}", json_["version"].dump(), format_version));
+    require(json_["version"] == format_version, fmt::format("version: found {}, but this release reads version {}",
+                                                            json_["version"].dump(), format_version));
     require(!json_.contains("about") || json_["about"].is_string(), "about: expected text");
     for (const char* key : {"params", "nodes", "outputs"}) {
       require(section(key).is_object(), fmt::format("{}: expected an object", key));
@@ -172,7 +174,8 @@ class Scope {
       written.argument.edges = {prefix_ + value.get<std::string>().substr(1)};
     } else if (!items.empty()) {
       for (const Json& item : items) {
-        if (!starts_with_mark(item, '@')) throw std::runtime_error("a list holds either numbers or edges, but found " + item.dump());
+        if (!starts_with_mark(item, '@'))
+          throw std::runtime_error("a list holds either numbers or edges, but found " + item.dump());
         written.argument.edges.push_back(prefix_ + item.get<std::string>().substr(1));
       }
     } else {
@@ -262,7 +265,8 @@ void apply_sets_and_dumps(const Request& request, std::vector<FlatNode>& flat, G
     const std::string origin = "--dump " + edge;
     Written data = from_user({}, origin);
     data.argument.edges = {edge};
-    flat.push_back({fmt::format("dump {}", flat.size()), "save", origin, {{"data", data}, {"path", from_user(file, origin)}}});
+    flat.push_back(
+        {fmt::format("dump {}", flat.size()), "save", origin, {{"data", data}, {"path", from_user(file, origin)}}});
   }
 }
 
@@ -293,7 +297,8 @@ void describe_params(Pipeline& pipeline) {
     for (const auto& [key, argument] : node.arguments) {
       Pipeline::Param* flag = find_named(pipeline.params, argument.flag);
       const Ports::Param* param = find_named(node.ports.params, key);
-      const Ports::Port* port = param != nullptr ? static_cast<const Ports::Port*>(param) : find_named(node.ports.inputs, key);
+      const Ports::Port* port =
+          param != nullptr ? static_cast<const Ports::Port*>(param) : find_named(node.ports.inputs, key);
       const bool names_output = param != nullptr && param->names_output && !node.links.empty();
       if (flag == nullptr || (!flag->about.empty() && !names_output)) continue;
       flag->type = port->type;

@@ -40,7 +40,8 @@ Writer writer_for(const fs::path& path) {
       {".npy", write_npy}, {".png", write_png}, {".exr", write_exr}, {".json", write_labelled_json}};
   const auto found = writers.find(lowercase(path.extension().string()));
   if (found == writers.end()) {
-    throw std::invalid_argument(fmt::format("{}: an output must be .png, .exr or .npy, or .json for counters", path.string()));
+    throw std::invalid_argument(
+        fmt::format("{}: an output must be .png, .exr or .npy, or .json for counters", path.string()));
   }
   return found->second;
 }

@@ -21,19 +21,22 @@ bool is_remark(const std::string& key, const Json& value) {
 }
 
 void add_cameras(const Json& json, const Scene* scene, Cameras& cameras) {
-  if (!json.is_object() || json.empty()) throw std::runtime_error("expected an object with keys such as \"eye\" and \"target\"");
+  if (!json.is_object() || json.empty())
+    throw std::runtime_error("expected an object with keys such as \"eye\" and \"target\"");
   CameraSettings settings;
   Ports ports;
   settings.describe(ports);
   for (const auto& [key, value] : json.items()) {
     if (is_remark(key, value)) continue;
     const Ports::Param* param = find_named(ports.params, key);
-    if (param == nullptr) throw std::runtime_error(fmt::format("unknown key '{}'{}", key, suggestion(key, names_of(ports.params))));
+    if (param == nullptr)
+      throw std::runtime_error(fmt::format("unknown key '{}'{}", key, suggestion(key, names_of(ports.params))));
     naming_file(key, [&] { param->assign(to_setting(value, {})); });
   }
   settings.check();
   std::ranges::copy(settings.make(scene), std::back_inserter(cameras.views));
-  if (cameras.views.size() > raster::max_views) throw std::runtime_error(fmt::format("it has over {} cameras", raster::max_views));
+  if (cameras.views.size() > raster::max_views)
+    throw std::runtime_error(fmt::format("it has over {} cameras", raster::max_views));
 }
 
 const Json& choose(const Json& json, std::string name, const Scene* scene) {
@@ -47,7 +50,8 @@ const Json& choose(const Json& json, std::string name, const Scene* scene) {
   if (name.empty() && names.size() == 1) name = names[0];
   if (name.empty() && scene != nullptr && json.contains(scene->name)) name = scene->name;
   if (name.empty()) throw std::runtime_error(fmt::format("add #name to choose among {}", fmt::join(names, ", ")));
-  if (!json.contains(name)) throw std::runtime_error(fmt::format("it has no camera '{}'{}", name, suggestion(name, names)));
+  if (!json.contains(name))
+    throw std::runtime_error(fmt::format("it has no camera '{}'{}", name, suggestion(name, names)));
   return json[name];
 }
 

@@ -17,7 +17,8 @@ u8 to_srgb_byte(float linear) {
   constexpr size_t steps = 65535;
   static const auto table = [] {
     std::vector<u8> bytes(steps + 1);
-    for (size_t i = 0; i <= steps; ++i) bytes[i] = to_byte(static_cast<float>(linear_to_srgb(static_cast<double>(i) / steps)));
+    for (size_t i = 0; i <= steps; ++i)
+      bytes[i] = to_byte(static_cast<float>(linear_to_srgb(static_cast<double>(i) / steps)));
     return bytes;
   }();
   return table[round_to_int(saturate(linear) * steps)];
@@ -33,7 +34,8 @@ Rgba color_of_id(i32 id) {
 }
 
 Rgba heat(float share) {
-  constexpr std::array<vec3, 5> ramp{{{0, 0, 0}, {0.3F, 0.05F, 0.5F}, {0.8F, 0.2F, 0.3F}, {1, 0.6F, 0.05F}, {1, 1, 0.8F}}};
+  constexpr std::array<vec3, 5> ramp{
+      {{0, 0, 0}, {0.3F, 0.05F, 0.5F}, {0.8F, 0.2F, 0.3F}, {1, 0.6F, 0.05F}, {1, 1, 0.8F}}};
   const float at = saturate(share) * 3.9999F;
   const auto stop = static_cast<size_t>(at);
   return opaque(glm::mix(ramp[stop], ramp[stop + 1], at - static_cast<float>(stop)));

@@ -19,8 +19,8 @@ constexpr std::array<std::string_view, 6> supported_extensions{
     "KHR_lights_punctual",   "KHR_materials_unlit",   "KHR_materials_emissive_strength",
     "KHR_mesh_quantization", "KHR_texture_transform", "EXT_mesh_gpu_instancing"};
 
-bool keep_encoded(tinygltf::Image* image, int /*index*/, std::string* /*error*/, std::string* /*warning*/, int /*width*/,
-                  int /*height*/, const unsigned char* bytes, int size, void* /*user*/) {
+bool keep_encoded(tinygltf::Image* image, int /*index*/, std::string* /*error*/, std::string* /*warning*/,
+                  int /*width*/, int /*height*/, const unsigned char* bytes, int size, void* /*user*/) {
   if (image->bufferView < 0) image->image.assign(bytes, bytes + size);
   return true;
 }
@@ -46,10 +46,11 @@ tinygltf::Model parse(std::string_view bytes, const std::filesystem::path& path)
   tinygltf::Model model;
   std::string error, warning;
   const std::string folder = std::filesystem::absolute(path).parent_path().string();
-  const bool parsed = bytes.starts_with("glTF")
-                          ? parser.LoadBinaryFromMemory(&model, &error, &warning,
-                                                        reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), folder)
-                          : parser.LoadASCIIFromString(&model, &error, &warning, bytes.data(), bytes.size(), folder);
+  const bool parsed =
+      bytes.starts_with("glTF")
+          ? parser.LoadBinaryFromMemory(&model, &error, &warning, reinterpret_cast<const unsigned char*>(bytes.data()),
+                                        bytes.size(), folder)
+          : parser.LoadASCIIFromString(&model, &error, &warning, bytes.data(), bytes.size(), folder);
   for (const std::string& extension : model.extensionsRequired) {
     if (std::ranges::find(supported_extensions, extension) == supported_extensions.end()) {
       throw std::runtime_error(fmt::format("it requires the extension {}, which is not supported", extension));
@@ -88,7 +89,8 @@ void assemble(int mode, const std::vector<u32>& in, Geometry& geometry) {
 template <class Vector>
 Vector vector_or(const std::vector<double>& numbers, Vector fallback) {
   if (numbers.empty()) return fallback;
-  if (numbers.size() * sizeof(double) != sizeof(Vector)) throw std::runtime_error("a vector or matrix has the wrong length");
+  if (numbers.size() * sizeof(double) != sizeof(Vector))
+    throw std::runtime_error("a vector or matrix has the wrong length");
   std::ranges::copy(numbers, glm::value_ptr(fallback));
   return fallback;
 }
@@ -178,13 +180,15 @@ class Converter {
         warn(path_, "morph targets are not applied");
       }
     }
-    for (const Instance& part : meshes_[mesh]) scene_.instances.push_back({part.geometry, part.material, node, objects_});
+    for (const Instance& part : meshes_[mesh])
+      scene_.instances.push_back({part.geometry, part.material, node, objects_});
     ++objects_;
   }
 
   std::shared_ptr<const Geometry> read_geometry(const tinygltf::Primitive& primitive) const {
-    const gltf::UvMapping mapping =
-        primitive.material >= 0 ? gltf::uv_mapping(item(model_.materials, primitive.material, "material")) : gltf::UvMapping{};
+    const gltf::UvMapping mapping = primitive.material >= 0
+                                        ? gltf::uv_mapping(item(model_.materials, primitive.material, "material"))
+                                        : gltf::UvMapping{};
     Geometry geometry;
     for (const auto& [name, accessor] : primitive.attributes) {
       if (name == "POSITION") {
@@ -192,7 +196,8 @@ class Converter {
         continue;
       }
       const auto& values = (geometry.attributes[name] = {std::min(gltf::accessor_components(model_, accessor), 4U),
-                                                         read_accessor(model_, accessor, vec4(0, 0, 0, 1))}).values;
+                                                         read_accessor(model_, accessor, vec4(0, 0, 0, 1))})
+                               .values;
       if (name == "NORMAL") geometry.normals.assign(values.begin(), values.end());
       if (name == "COLOR_0") geometry.colors = values;
       if (name != fmt::format("TEXCOORD_{}", mapping.set)) continue;
@@ -240,7 +245,8 @@ class Converter {
       for (const vec2& time : read_accessor<vec2>(model_, sampler.input)) track.times.push_back(time.x);
       for (const vec4& value : read_accessor<vec4>(model_, sampler.output)) track.values.emplace_back(value);
       const size_t per_key = track.interpolation == Track::Interpolation::cubic ? 3 : 1;
-      if (track.times.empty() || track.values.size() != per_key * track.times.size() || !std::ranges::is_sorted(track.times)) {
+      if (track.times.empty() || track.values.size() != per_key * track.times.size() ||
+          !std::ranges::is_sorted(track.times)) {
         throw std::runtime_error("an animation's times are out of order, or do not match its values");
       }
       scene_.nodes[*node].tracks.push_back(std::move(track));

@@ -65,12 +65,19 @@ template <class Vector>
 std::vector<Vector> read_accessor(const tinygltf::Model& model, int index, Vector fill) {
   const auto& accessor = item(model.accessors, index, "accessor");
   // Without a view, nothing in the file bounds the count.
-  const size_t most = accessor.bufferView < 0 ? size_t{1} << 26
-                                              : item(model.buffers, item(model.bufferViews, accessor.bufferView, "buffer view").buffer, "buffer").data.size();
+  const size_t most =
+      accessor.bufferView < 0
+          ? size_t{1} << 26
+          : item(model.buffers, item(model.bufferViews, accessor.bufferView, "buffer view").buffer, "buffer")
+                .data.size();
   if (accessor.count > most) throw std::runtime_error(fmt::format("accessor {} is longer than its buffer", index));
   std::vector<Vector> values(accessor.count, fill);
-  Layout layout{accessor.bufferView,    accessor.byteOffset, accessor.count, accessor.componentType,
-                accessor_components(model, index), accessor.normalized};
+  Layout layout{accessor.bufferView,
+                accessor.byteOffset,
+                accessor.count,
+                accessor.componentType,
+                accessor_components(model, index),
+                accessor.normalized};
   if (layout.view >= 0) {
     read(model, layout, [&](size_t i, u32 component, double value) { set_component(values[i], component, value); });
   }
@@ -86,7 +93,8 @@ std::vector<Vector> read_accessor(const tinygltf::Model& model, int index, Vecto
         sparse.indices.componentType, 1, false},
        [&](size_t, u32, double place) { set_component(places.emplace_back(), 0, place); });
   read(model, layout, [&](size_t i, u32 component, double value) {
-    if (places[i] >= values.size()) throw std::runtime_error(fmt::format("accessor {} has a sparse index out of range", index));
+    if (places[i] >= values.size())
+      throw std::runtime_error(fmt::format("accessor {} has a sparse index out of range", index));
     set_component(values[places[i]], component, value);
   });
   return values;

@@ -32,7 +32,8 @@ std::shared_ptr<const TextureImage> read_texture(const tinygltf::Model& model, i
     return naming_file(name, [&] { return decode_bitmap(encoded); });
   };
   return std::make_shared<const TextureImage>(TextureImage{
-      decode, srgb, texture.sampler < 0 ? shading::Sampler{} : read_sampler(item(model.samplers, texture.sampler, "sampler"))});
+      decode, srgb,
+      texture.sampler < 0 ? shading::Sampler{} : read_sampler(item(model.samplers, texture.sampler, "sampler"))});
 }
 
 float number_or(const tinygltf::Value& value, float fallback) {
@@ -83,7 +84,8 @@ UvMapping uv_mapping(const tinygltf::Material& material) {
   const auto member = [&](const char* key) { return extension_value(info.extensions, "KHR_texture_transform", key); };
   const auto pair_or = [&](const char* key, float fallback) {
     const tinygltf::Value pair = member(key);
-    return pair.ArrayLen() == 2 ? vec2(number_or(pair.Get(0), fallback), number_or(pair.Get(1), fallback)) : vec2(fallback);
+    return pair.ArrayLen() == 2 ? vec2(number_or(pair.Get(0), fallback), number_or(pair.Get(1), fallback))
+                                : vec2(fallback);
   };
   const vec2 scale = pair_or("scale", 1);
   const float angle = number_or(member("rotation"), 0);

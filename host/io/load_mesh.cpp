@@ -11,7 +11,8 @@ Scene load_scene(const std::filesystem::path& path, int animation) {
     throw std::runtime_error(fmt::format("{}: a mesh must be .gltf, .glb or .ply, each also as .gz", path.string()));
   }
   const std::string bytes = read_file(path);
-  Scene scene = naming_file(path, [&] { return format == "ply" ? read_ply(bytes) : read_gltf(bytes, path, animation); });
+  Scene scene =
+      naming_file(path, [&] { return format == "ply" ? read_ply(bytes) : read_gltf(bytes, path, animation); });
   scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();
   return scene;
 }

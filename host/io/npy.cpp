@@ -32,7 +32,8 @@ void write_npy(const Array& array, const std::filesystem::path& path) {
   constexpr size_t preamble = 10, alignment = 64;
   header.resize(divide_up(preamble + header.size() + 1, alignment) * alignment - preamble, ' ');
   header.back() = '\n';
-  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size()),
+                                               static_cast<char>(header.size() >> 8)};
   write_bytes(path, {magic, {version_and_length.data(), 4}, header, {array.data<char>(), array.bytes()}});
 }
 
@@ -47,13 +48,15 @@ Array read_npy(std::string_view bytes) {
   if (!std::regex_search(header, type, std::regex("'descr': *'<f([48])'")) ||
       !std::regex_search(header, shape, std::regex(R"('shape': *\((\d{1,9}), *(\d{1,9})(?:, *([1-4]))?,?\))")) ||
       !std::regex_search(header, std::regex("'fortran_order': *False"))) {
-    throw std::runtime_error("expected float32 or float64 in C order, of shape (rows, columns) or (rows, columns, 1 to 4)");
+    throw std::runtime_error(
+        "expected float32 or float64 in C order, of shape (rows, columns) or (rows, columns, 1 to 4)");
   }
   Array array{.meaning = Meaning::color,
               .size = {std::stoul(shape[2]), std::stoul(shape[1]), 1},
               .channels = shape[3].matched ? static_cast<u32>(std::stoul(shape[3])) : 1};
   const auto values = std::make_shared<std::vector<float>>();
-  (type[1] == "4" ? convert_to_floats<float> : convert_to_floats<double>)(bytes.substr(start + length), *values, array.count());
+  (type[1] == "4" ? convert_to_floats<float> : convert_to_floats<double>)(bytes.substr(start + length), *values,
+                                                                          array.count());
   array.memory = {values, values->data()};
   return array;
 }

@@ -47,9 +47,9 @@ T parse(std::string_view word) {
 }
 
 Type type_named(const std::string& name) {
-  constexpr std::array<std::string_view, 16> names{"char",  "int8",   "uchar", "uint8",   "short",  "int16",
-                                                   "ushort", "uint16", "int",   "int32",   "uint",   "uint32",
-                                                   "float", "float32", "double", "float64"};
+  constexpr std::array<std::string_view, 16> names{"char",   "int8",    "uchar",  "uint8",  "short", "int16",
+                                                   "ushort", "uint16",  "int",    "int32",  "uint",  "uint32",
+                                                   "float",  "float32", "double", "float64"};
   const auto* found = std::ranges::find(names, name);
   if (found == names.end()) throw std::runtime_error(fmt::format("unknown property type '{}'", name));
   return static_cast<Type>((found - names.begin()) / 2);
@@ -61,7 +61,8 @@ class Reader {
 
   explicit Reader(std::string_view bytes) : rest_(bytes) {
     if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-    if (lowercase(take_word(rest_)) != "ply") throw std::runtime_error("it does not start with 'ply' in ASCII or UTF-8");
+    if (lowercase(take_word(rest_)) != "ply")
+      throw std::runtime_error("it does not start with 'ply' in ASCII or UTF-8");
     while (read_header_line()) {
     }
     if (!encoding_) throw std::runtime_error("its header has no 'format'");
@@ -293,7 +294,7 @@ Scene read_ply(std::string_view bytes) {
   } else if (!edges.empty()) {
     geometry.topology = raster::Topology::lines;
     geometry.indices = std::move(edges);
-  } else if (find_named(reader.elements, "face") == nullptr || !geometry.colors.empty()) {
+  } else {
     geometry.topology = raster::Topology::points;
     for (u32 i = 0; i < vertices->count; ++i) geometry.indices.push_back(i);
   }

@@ -51,6 +51,7 @@ void BenchmarkSuite::add(const std::string& name, Make make) {
     for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(stream.time_frame(cache_));
     for (const simt::StageTime& stage : stream.time_stages(cache_)) state.counters[stage.name] = stage.seconds;
     state.counters["load"] = loaded_.load_seconds;
+    state.counters["scratch"] = static_cast<double>(stream.scratch_bytes());
     state.counters["memory"] = static_cast<double>(stream.device().bytes_in_use());
   };
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
@@ -63,7 +64,9 @@ void BenchmarkSuite::add_input(const std::filesystem::path& file) {
            fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size())));
 }
 
-void BenchmarkSuite::add_note(const std::string& key, const std::string& value) { benchmark::AddCustomContext(key, value); }
+void BenchmarkSuite::add_note(const std::string& key, const std::string& value) {
+  benchmark::AddCustomContext(key, value);
+}
 
 bool BenchmarkSuite::run(const simt::Device& device, simt::Cache cache) {
   if (cache == simt::Cache::flushed && !device.is_gpu()) throw std::runtime_error("--cache flushed needs a GPU");

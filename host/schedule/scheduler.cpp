@@ -13,7 +13,9 @@ namespace {
 
 template <class Step>
 void in_node(const Graph::Node& node, const Step& step) {
-  const auto message = [&](const std::exception& error) { return fmt::format("{} (in {})", error.what(), node.origin); };
+  const auto message = [&](const std::exception& error) {
+    return fmt::format("{} (in {})", error.what(), node.origin);
+  };
   try {
     step();
   } catch (const simt::OutOfMemory& error) {

@@ -18,7 +18,9 @@ struct ParcelOverlap {
     return {parcel.first_bin.bits + BinPlace::at(0, Bins::offset_of(lane)).bits};
   }
 
-  WL_DEVICE u32 record(u32 group) const { return parcel.first_record + least(group * simt::warp_size + warp.lane, parcel.count() - 1); }
+  WL_DEVICE u32 record(u32 group) const {
+    return parcel.first_record + least(group * simt::warp_size + warp.lane, parcel.count() - 1);
+  }
 
   WL_DEVICE u32 bins_of_record(u32 group, Records::Summary summary) const {
     const u32 bins = queues.records.overlapped<Bins>(record(group), summary, frame, parcel.first_bin);
@@ -58,7 +60,8 @@ struct CountBinEntries {
       const ParcelOverlap overlap{frame, queues, block.warp(), parcel};
       u32 entries = 0;
       overlap.for_each_group([&](u32 group, Records::Summary summary) {
-        entries += popcount(overlap.warp.transpose_sparse(summary.compact() ? 0 : overlap.bins_of_record(group, summary)));
+        entries +=
+            popcount(overlap.warp.transpose_sparse(summary.compact() ? 0 : overlap.bins_of_record(group, summary)));
       });
       overlap.advance_cursor(entries);
     });
@@ -96,7 +99,8 @@ struct PlaceBinLists {
     if (!listed) return;
 
     queues.cursor(bin) = first_entry;
-    queues.bin_lists[crowded ? first_crowded : queues.bin_count - 1 - first_other] = {first_entry, count, frame.bin_at(bin)};
+    queues.bin_lists[crowded ? first_crowded : queues.bin_count - 1 - first_other] = {first_entry, count,
+                                                                                      frame.bin_at(bin)};
   }
 };
 
@@ -132,7 +136,8 @@ struct FillBinLists {
       });
       const u32 run_start = overlap.advance_cursor(run_length);
       WL_NO_UNROLL
-      for (u32 group = divide_up(run_start, simt::warp_size); group * simt::warp_size < run_start + run_length; ++group) {
+      for (u32 group = divide_up(run_start, simt::warp_size); group * simt::warp_size < run_start + run_length;
+           ++group) {
         queues.group_bins[group] = overlap.bin(warp.lane);
       }
 
@@ -140,7 +145,8 @@ struct FillBinLists {
       WL_NO_UNROLL
       for (u32 group = 0; group * simt::warp_size < parcel.count(); ++group) {
         const u32 record = overlap.record(group);
-        auto [bins, records] = group < kept_groups ? shared.groups[group][block.thread] : overlaps_of(group, queues.records.summaries[record]);
+        auto [bins, records] = group < kept_groups ? shared.groups[group][block.thread]
+                                                   : overlaps_of(group, queues.records.summaries[record]);
         while (warp.any(bins != 0)) {
           const bool writes = bins != 0;
           const u32 bin = highest_bit(bins | 1);

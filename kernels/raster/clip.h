@@ -15,8 +15,8 @@ inline constexpr u32 not_finite_bit = 1 << 6;
 // The view volume's sides that a point lies beyond, one bit each.
 WL_DEVICE u32 sides_beyond(const View& view, vec4 clip) {
   const vec2 limit = view.reach * clip.w;
-  const bool beyond[] = {clip.x > limit.x, clip.x < -limit.x, clip.y > limit.y, clip.y < -limit.y,
-                         clip.z > clip.w,  clip.z < 0,        !is_finite(clip.x + clip.y + clip.z + clip.w)};
+  const bool beyond[] = {clip.x > limit.x, clip.x<-limit.x, clip.y> limit.y, clip.y<-limit.y, clip.z> clip.w,
+                         clip.z < 0, !is_finite(clip.x + clip.y + clip.z + clip.w)};
   u32 sides = 0;
   WL_UNROLL
   for (u32 side = 0; side < 7; ++side) sides |= static_cast<u32>(beyond[side]) << side;
@@ -59,7 +59,11 @@ class SharedPolygon {
 
   // The first three lanes give the triangle.
   WL_DEVICE SharedPolygon(const simt::Warp& warp, vec4 corner, bool present)
-      : warp_(warp), first_lane_(warp.lane / lanes * lanes), own_(warp.lane % lanes), count_(present ? 3 : 0), point_(corner) {}
+      : warp_(warp),
+        first_lane_(warp.lane / lanes * lanes),
+        own_(warp.lane % lanes),
+        count_(present ? 3 : 0),
+        point_(corner) {}
 
   WL_DEVICE void clip(const ClipPlane& plane) {
     const u32 all = low_bits(count_);
@@ -81,7 +85,10 @@ class SharedPolygon {
   WL_DEVICE bool piece(const View& view, Candidate& candidate) const {
     Corner corner;
     const bool sound = (own_lanes(!snap_clipped(view, point_, corner)) & low_bits(count_)) == 0;
-    const auto corner_of = [&](u32 index) { return Corner{warp_.shuffle_value(corner.at, first_lane_ + index % lanes), warp_.shuffle_value(corner.depth, first_lane_ + index % lanes), 0}; };
+    const auto corner_of = [&](u32 index) {
+      return Corner{warp_.shuffle_value(corner.at, first_lane_ + index % lanes),
+                    warp_.shuffle_value(corner.depth, first_lane_ + index % lanes), 0};
+    };
     candidate.a = corner_of(0);
     candidate.b = corner_of(own_ + 1);
     candidate.c = corner_of(own_ + 2);
@@ -119,7 +126,8 @@ struct Stroke {
       to.at.x += across.y;
     } else {
       const vec2 along(to.at - from.at);
-      const float scale = style.line_width * subpixels / 2 / greatest(sqrtf(fmaf(along.x, along.x, along.y * along.y)), 1.0F);
+      const float scale =
+          style.line_width * subpixels / 2 / greatest(sqrtf(fmaf(along.x, along.x, along.y * along.y)), 1.0F);
       across = {round_to_int(-along.y * scale), round_to_int(along.x * scale)};
     }
     return true;

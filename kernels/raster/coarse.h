@@ -32,7 +32,8 @@ struct Coarse {
       // Past the end of its bin's list an entry is stale, and only needs to be safe to follow.
       const Records::Summary summary = queues.records.summaries[least(record, queues.record_capacity - 1)];
       const bool present = first + block.thread < queues.cursor(frame.index_of(bin));
-      shared.words[turn][warp.lane][warp.index] = warp.transpose(present ? queues.records.overlapped<Tiles>(record, summary, frame, bin) : 0);
+      shared.words[turn][warp.lane][warp.index] =
+          warp.transpose(present ? queues.records.overlapped<Tiles>(record, summary, frame, bin) : 0);
       block.sync();
       const u32 tile = block.thread / Queues::groups_together, group = block.thread % Queues::groups_together;
       queues.tile_word(first / simt::warp_size + group, tile) = shared.words[turn][tile][group];
@@ -46,11 +47,15 @@ template <u32 Warps>
 class TileReader {
  public:
   WL_DEVICE TileReader(const simt::Warp& warp, const Queues& queues, const BinList& list, u32 tile)
-      : queues_(queues), tile_(tile), next_entry_(list.first_entry), end_entry_(list.first_entry + list.count), next_word_(fetch_word(warp)) {}
+      : queues_(queues),
+        tile_(tile),
+        next_entry_(list.first_entry),
+        end_entry_(list.first_entry + list.count),
+        next_word_(fetch_word(warp)) {}
 
   struct Round {
-    u32 count;     // for all the warps
-    u32 record;    // lanes without one repeat the warp's first; a warp without any has 0
+    u32 count;   // for all the warps
+    u32 record;  // lanes without one repeat the warp's first; a warp without any has 0
     bool present;
   };
 
@@ -74,7 +79,8 @@ class TileReader {
       taken_ += count;
     }
     if (filled <= first_seat) return {filled, 0, false};
-    return {filled, queues_.entries[warp.shuffle(entry, seat < filled ? warp.lane : simt::warp_size - 1)], seat < filled};
+    return {filled, queues_.entries[warp.shuffle(entry, seat < filled ? warp.lane : simt::warp_size - 1)],
+            seat < filled};
   }
 
  private:

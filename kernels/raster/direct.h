@@ -86,7 +86,9 @@ struct DirectWriter {
     return warp.ballot(any_of(too_large, all_of(present, !small)));
   }
 
-  static WL_DEVICE Edges edges_of(const Candidate& t) { return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false); }
+  static WL_DEVICE Edges edges_of(const Candidate& t) {
+    return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false);
+  }
   static WL_DEVICE ivec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
   WL_DEVICE u32 first_key_of(const Candidate& t) const { return t.box.low.y * width + t.box.low.x; }
 
@@ -158,7 +160,8 @@ struct DirectWriter {
       const u32 x = (own & 0xFFFF) - (base + warp.lane), row = byte_of(own, 2);
       const auto depth = jobs.depths[own >> 24];
       const auto place = jobs.places[own >> 24];
-      const float value = depth.plane.at({fmaf(static_cast<float>(x), subpixels, place.offset.x), fmaf(static_cast<float>(row), subpixels, place.offset.y)});
+      const float value = depth.plane.at({fmaf(static_cast<float>(x), subpixels, place.offset.x),
+                                          fmaf(static_cast<float>(row), subpixels, place.offset.y)});
       simt::atomic_max(view_keys + (place.first_key + row * width + x), depth_key(value, depth.complemented_id));
     }
   }

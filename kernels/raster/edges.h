@@ -128,7 +128,8 @@ struct Edges {
     for (u32 point = 0; point < half; ++point) {
       const auto pair = [&](const Edge& edge) {
         const u32 corner = static_cast<u32>(edge.c) * both + signs + (static_cast<u32>(edge.b * Side / 2) << 16);
-        return corner + point % Side * (static_cast<u32>(edge.a) * both) + point / Side * (static_cast<u32>(edge.b) * both);
+        return corner + point % Side * (static_cast<u32>(edge.a) * both) +
+               point / Side * (static_cast<u32>(edge.b) * both);
       };
       inside = select_bits(signs, pair(first) & pair(second) & pair(third), inside >> 1);
     }

@@ -11,7 +11,15 @@ class UnitWriter {
   // If the slots do not fit, parcels are still counted, which saves a replay.
   WL_DEVICE UnitWriter(const Frame& frame, const Queues& queues, simt::Warp warp, const Unit& unit, UnitSpace& space,
                        const Filter& filter, u32 slots)
-      : frame_(frame), queues_(queues), warp_(warp), unit_(unit), space_(space), filter_(filter), slots_(slots), view_(unit.draw->view), cutout_(unit.draw->cutout) {
+      : frame_(frame),
+        queues_(queues),
+        warp_(warp),
+        unit_(unit),
+        space_(space),
+        filter_(filter),
+        slots_(slots),
+        view_(unit.draw->view),
+        cutout_(unit.draw->cutout) {
     const simt::Queue::Slots reserved = queues.record_queue().reserve(warp, unit.index, slots);
     first_record_ = reserved.first;
     fits_ = reserved.room == slots;
@@ -33,7 +41,8 @@ class UnitWriter {
       to_clip += popcount(clipped_lanes);
       if (all_of(present, !snapped)) space_.to_clip[clipped_before] = static_cast<u8>(first + warp_.lane);
       if (simt::speculate(snapped)) candidate.orient(filter_);
-      write(all_of(present, snapped), candidate, primitive, first + warp_.lane + clipped_before * (max_polygon_triangles - 1));
+      write(all_of(present, snapped), candidate, primitive,
+            first + warp_.lane + clipped_before * (max_polygon_triangles - 1));
     }
   }
 
@@ -65,9 +74,10 @@ class UnitWriter {
     for (u32 slot = warp_.lane; slot - warp_.lane < 2 * survivors; slot += simt::warp_size) {
       const PackedPrimitive primitive = space_.survivors[least(slot / 2, survivors - 1)];
       Stroke stroke{};
-      const bool built = slot < 2 * survivors &&
-                         stroke.build(unit_.clip_position(shader, primitive.corner(0)), unit_.clip_position(shader, primitive.corner(1)),
-                                      unit_.draw->mesh.topology, frame_.views[view_], frame_.style);
+      const bool built =
+          slot < 2 * survivors && stroke.build(unit_.clip_position(shader, primitive.corner(0)),
+                                               unit_.clip_position(shader, primitive.corner(1)),
+                                               unit_.draw->mesh.topology, frame_.views[view_], frame_.style);
       Candidate candidate = stroke.half(slot % 2);
       const bool exists = built && candidate.orient(filter_);
       candidate.front = true;
@@ -103,7 +113,8 @@ class UnitWriter {
       if (total == 0) continue;
       const simt::Queue::Slots slots = reserve_parcels(total);
       WL_NO_UNROLL
-      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i) post(slots.first + i, word * 32 + take_highest_bit(bits));
+      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i)
+        post(slots.first + i, word * 32 + take_highest_bit(bits));
     }
   }
 
@@ -111,7 +122,9 @@ class UnitWriter {
   static constexpr u32 region_columns = 32 * region_words_per_row;
   static constexpr u32 no_region = ~0U;
 
-  WL_DEVICE u32 region_words() const { return divide_up<u32>(frame_.size.y, Bins::total_height) * region_words_per_row; }
+  WL_DEVICE u32 region_words() const {
+    return divide_up<u32>(frame_.size.y, Bins::total_height) * region_words_per_row;
+  }
 
   WL_DEVICE void leave_blank(u32 slot) const {
     if (fits_) queues_.records.summaries[first_record_ + slot] = {0};
@@ -127,7 +140,8 @@ class UnitWriter {
     has_large_ |= !compact;
     note_regions(candidate.box);
     if (!fits_) return;
-    queues_.records.store(first_record_ + slot, candidate.finish(space_.ids[primitive.place()], cutout_, frame_.style), candidate.box, compact);
+    queues_.records.store(first_record_ + slot, candidate.finish(space_.ids[primitive.place()], cutout_, frame_.style),
+                          candidate.box, compact);
     if (!compact) return;
 
     // Its bins, at most 2x2, are known here, so bin raster need not count it. Lanes in one bin would take turns at

@@ -58,7 +58,9 @@ struct Fine {
   // The launch's first blocks give empty bins their initial value. That only waits for memory, so it overlaps the rest.
   u32 background_blocks;
 
-  static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) { return Target::multisampled ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps); }
+  static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) {
+    return Target::multisampled ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps);
+  }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     if (block.index < background_blocks) {
@@ -96,7 +98,9 @@ struct Fine {
     u32 view;
     ivec2 origin;
 
-    WL_DEVICE ivec2 offset(u32 strip) const { return {warp.lane % Tiles::width, warp.lane / Tiles::width + strip * strip_height}; }
+    WL_DEVICE ivec2 offset(u32 strip) const {
+      return {warp.lane % Tiles::width, warp.lane / Tiles::width + strip * strip_height};
+    }
     WL_DEVICE uvec3 pixel(u32 strip) const { return {origin + offset(strip), view}; }
 
     // The strips in which the lane's pixel lies in a box.
@@ -120,7 +124,8 @@ struct Fine {
     Records::Packed packed = queues.records.load(next.record);
 
     u32 stored = ~0U, open = ~0U;
-    if (!all_of(scissor.contains(tile.origin), scissor.contains(tile.origin + ivec2(Tiles::width, Tiles::height) - 1))) {
+    if (!all_of(scissor.contains(tile.origin),
+                scissor.contains(tile.origin + ivec2(Tiles::width, Tiles::height) - 1))) {
       stored = tile.strips_in(whole) >> first_strip;
       open = tile.strips_in(scissor) >> first_strip;
     }
@@ -163,13 +168,14 @@ struct Fine {
   }
 
   WL_DEVICE void prepare(const Tile& tile, const Triangle& triangle, Prepared& prepared) const {
-    target.prepare(frame, triangle, uvec3(glm::max(triangle.outline.low() >> subpixel_bits, tile.origin), tile.view), prepared);
+    target.prepare(frame, triangle, uvec3(glm::max(triangle.outline.low() >> subpixel_bits, tile.origin), tile.view),
+                   prepared);
   }
 
   // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
   template <u32 Strips>
-  WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, const Prepared& early, bool present,
-                      const Pixel (&pixels)[Strips], Masks& masks) const {
+  WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, const Prepared& early,
+                      bool present, const Pixel (&pixels)[Strips], Masks& masks) const {
     const Triangle triangle = packed.triangle();
     masks.cover(tile.warp, triangle.outline, packed.summary.compact(), tile.origin, frame.sampling);
 
@@ -210,7 +216,8 @@ struct Fine {
   WL_DEVICE vec2 depth_range(const Triangle& triangle) const {
     if (!frame.sampling.conservative) return {-3e38F, 3e38F};
     const Outline& t = triangle.outline;
-    const float a = triangle.plane.value, b = triangle.plane.at(vec2(t.b - t.a)), c = triangle.plane.at(vec2(t.c - t.a));
+    const float a = triangle.plane.value, b = triangle.plane.at(vec2(t.b - t.a)),
+                c = triangle.plane.at(vec2(t.c - t.a));
     return {least(a, b, c), greatest(a, b, c)};
   }
 

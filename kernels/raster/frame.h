@@ -55,12 +55,12 @@ enum class Cull : u8 { none, back, front };
 struct alignas(16) Draw {
   mat4 clip_from_object;
   Aligned4 view_planes[6];  // in object space: nothing shows from where one of them is negative
-  u32 first_cluster;  // counted through all draws
-  u32 first_id;       // of its primitives, counted through its view
+  u32 first_cluster;        // counted through all draws
+  u32 first_id;             // of its primitives, counted through its view
   u32 view;
   Cull cull;
-  bool mirrored;  // its transform turns faces inside out
-  bool cutout;    // its fragments may be discarded, so it hides nothing until they have been shaded
+  bool mirrored;   // its transform turns faces inside out
+  bool cutout;     // its fragments may be discarded, so it hides nothing until they have been shaded
   bool unclipped;  // it has only triangles, and none of its vertices needs clipping
   Clusters clusters;
   Mesh mesh;

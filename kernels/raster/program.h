@@ -163,7 +163,7 @@ struct ProgramTarget {
       WL_UNROLL
       for (u32 i = 1; i < capacity; ++i) key = i == first ? hit.keys[i] : key;
       const auto output = prepared.shade(program.fragment, frame, hit.pixel,
-                                per_sample ? frame.sampling.offset(first) : ivec2(0), key, coverage);
+                                         per_sample ? frame.sampling.offset(first) : ivec2(0), key, coverage);
       WL_UNROLL
       for (u32 i = 0; i < capacity; ++i) {
         if ((coverage >> i & 1) == 0) continue;

@@ -50,16 +50,21 @@ struct Records {
     Summary summary;
     Depth depth;
 
-    WL_DEVICE u32 spare() const { return corners.ax >> 24 | corners.ay >> 24 << 8 | corners.bx >> 24 << 16 | corners.by >> 24 << 24; }
+    WL_DEVICE u32 spare() const {
+      return corners.ax >> 24 | corners.ay >> 24 << 8 | corners.bx >> 24 << 16 | corners.by >> 24 << 24;
+    }
 
     WL_DEVICE Outline outline() const {
       const auto point = [](u32 x, u32 y) { return ivec2(x & 0xFFFFFF, y & 0xFFFFFF) - bias; };
       const ivec2 a = point(corners.ax, corners.ay);
       const ivec2 near = a + (ivec2(spare() << 17, spare() << 2) >> 17), far = point(spare(), summary.bits);
-      return {a, point(corners.bx, corners.by), {summary.compact() ? near.x : far.x, summary.compact() ? near.y : far.y}};
+      return {
+          a, point(corners.bx, corners.by), {summary.compact() ? near.x : far.x, summary.compact() ? near.y : far.y}};
     }
 
-    WL_DEVICE Triangle triangle() const { return {outline(), depth.plane, depth.id, (corners.by >> 30 & 1) != 0, corners.by >> 31 != 0}; }
+    WL_DEVICE Triangle triangle() const {
+      return {outline(), depth.plane, depth.id, (corners.by >> 30 & 1) != 0, corners.by >> 31 != 0};
+    }
   };
 
   Corners* corners;
@@ -72,7 +77,9 @@ struct Records {
     const glm::uvec2 low(tiles.low), size(tiles.high - tiles.low), near(t.c - t.a), far(t.c + bias);
     const u32 spare = (compact ? (near.x & 0x7FFF) | (near.y & 0x7FFF) << 15 : far.x) |
                       static_cast<u32>(triangle.front) << 30 | static_cast<u32>(triangle.cutout) << 31;
-    const auto word = [&](i32 coordinate, u32 byte) { return static_cast<u32>(coordinate + bias) | byte_of(spare, byte) << 24; };
+    const auto word = [&](i32 coordinate, u32 byte) {
+      return static_cast<u32>(coordinate + bias) | byte_of(spare, byte) << 24;
+    };
     corners[index] = {word(t.a.x, 0), word(t.a.y, 1), word(t.b.x, 2), word(t.b.y, 3)};
     summaries[index] = {compact ? low.x | low.y << 11 | size.x << 23 | size.y << 27 : far.y | 1U << 31};
     depths[index] = {triangle.plane, triangle.id};
@@ -85,7 +92,9 @@ struct Records {
   WL_DEVICE u32 overlapped(u32 index, Summary summary, const Frame& frame, BinPlace first) const {
     const ivec2 coarser(Cells::width_bits - Tiles::width_bits, Cells::height_bits - Tiles::height_bits);
     const ivec2 first_cell = first.origin() >> ivec2(Cells::width_bits, Cells::height_bits);
-    const auto cells_of = [&](const Box& box) { return cells_in<Cells::columns>({box.low - first_cell, box.high - first_cell}); };
+    const auto cells_of = [&](const Box& box) {
+      return cells_in<Cells::columns>({box.low - first_cell, box.high - first_cell});
+    };
     Box box{summary.tiles().low >> coarser, (summary.tiles().high + (ivec2(1) << coarser) - 1) >> coarser};
     const bool settled = coarser != ivec2(0) || !worth_testing_edges(box);
     if (all_of(summary.compact(), settled)) return cells_of(box);
@@ -159,7 +168,10 @@ struct Queues {
   WL_DEVICE simt::Queue parcel_queue() const { return {&counters->parcels, parcel_capacity}; }
 
   // If so, the host replays the frame, and until then every bin counts as empty.
-  WL_DEVICE bool overflowed() const { return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0, all_of(counters->has_large_units != 0, !takes_large)); }
+  WL_DEVICE bool overflowed() const {
+    return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0,
+                  all_of(counters->has_large_units != 0, !takes_large));
+  }
 
   // Crowded bins fill the array from the front and are worked on first, so that none is left to finish alone.
   WL_DEVICE u32 listed_bins() const { return counters->crowded_bins + counters->other_bins; }
@@ -188,8 +200,10 @@ struct Clear {
     const u32 first = block.index * threads + block.thread;
     const u32 stride = block.count * threads;
     if (first == 0 && counters != nullptr) {
-      for (u32 i = 0; i < simt::queue_shards; ++i) counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
-      counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units = counters->lost_parcels = 0;
+      for (u32 i = 0; i < simt::queue_shards; ++i)
+        counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
+      counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units =
+          counters->lost_parcels = 0;
     }
     if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
     for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;

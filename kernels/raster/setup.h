@@ -47,12 +47,15 @@ struct Setup {
     PackedPrimitive primitives[primitive_rounds];
     u32 ids[primitive_rounds];
     WL_UNROLL
-    for (u32 round = 0; round < vertex_rounds; ++round) positions[round] = unit.position(warp.lane, round * simt::warp_size);
+    for (u32 round = 0; round < vertex_rounds; ++round)
+      positions[round] = unit.position(warp.lane, round * simt::warp_size);
     WL_UNROLL
     for (u32 round = 0; round < primitive_rounds; ++round) {
       const u32 own_first = first + warp.lane, further = round * simt::warp_size;
       primitives[round] = simt::load_ahead(arrays.primitives + own_first + further);
-      ids[round] = arrays.primitive_indices != nullptr ? simt::load_ahead(arrays.primitive_indices + own_first + further) : own_first + further;
+      ids[round] = arrays.primitive_indices != nullptr
+                       ? simt::load_ahead(arrays.primitive_indices + own_first + further)
+                       : own_first + further;
     }
     if (KeepsPositions<VertexShader> && draw.unclipped) {
       snap_vertices<false>(warp, unit, space, positions, vertices);
@@ -115,7 +118,8 @@ struct Setup {
       const vec4 clip = unit.clip_position(shader, draw, i, positions[round]);
       const bool snaps = !MayClip || all_of(needs_no_clipping(view, clip), draw.mesh.topology == Topology::triangles);
       const Corner corner = snap(view, clip);
-      space.corners[i] = {{snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth, MayClip ? sides_beyond(view, clip) : 0};
+      space.corners[i] = {
+          {snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth, MayClip ? sides_beyond(view, clip) : 0};
       space.cells[i] = snaps ? middle_bytes(corner.at.x, corner.at.y) : 0xA000A000 + i * 0x10001;  // unlike any other
     }
   }
@@ -153,7 +157,8 @@ struct Setup {
     return Edges::for_samples<i32>(tiny.outline(), centre_of(tiny.box.low), false).block<2>(size) != 0;
   }
 
-  WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter, u32 candidates) const {
+  WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter,
+                              u32 candidates) const {
     const Draw& draw = *unit.draw;
     const i32 direct_limit = draw.cutout ? 0 : DirectTarget::max_size * subpixels;
     const i32 limit = Direct ? direct_limit : (reach() == 0) * Edges::tiny_extent;
@@ -175,7 +180,8 @@ struct Setup {
         keep = candidate.orient<i32>(filter) && may_cover_a_centre(candidate);
       }
       if (all_of(keep, !small)) {
-        keep = may_show(candidate.a.sides, candidate.b.sides, candidate.c.sides) && (!snapped || candidate.orient(filter));
+        keep =
+            may_show(candidate.a.sides, candidate.b.sides, candidate.c.sides) && (!snapped || candidate.orient(filter));
       }
 
       const u32 keepers = warp.ballot(keep);

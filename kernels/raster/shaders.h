@@ -40,8 +40,8 @@ struct Fragment {
   Varyings ddx, ddy;  // their change from one pixel to the next
   vec3 barycentrics;  // this and `draw` only where there are varyings
   const Draw* draw;
-  uvec3 pixel;        // column, row, view
-  float depth;        // from 1 at the near plane to 0 at the far plane
+  uvec3 pixel;  // column, row, view
+  float depth;  // from 1 at the near plane to 0 at the far plane
   u32 id;
   bool front;
   u32 samples;

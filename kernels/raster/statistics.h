@@ -64,13 +64,15 @@ struct Census {
   WL_DEVICE Statistic fate_of(const Draw& draw, const Cluster& cluster, PackedPrimitive primitive) const {
     const View& view = frame.views[draw.view];
     const auto corner = [&](u32 i) {
-      return transform_point(draw.clip_from_object, draw.clusters.positions[cluster.first_vertex + primitive.corner(i)]);
+      return transform_point(draw.clip_from_object,
+                             draw.clusters.positions[cluster.first_vertex + primitive.corner(i)]);
     };
     const vec4 a = corner(0), b = corner(1), c = corner(2);
     const uvec3 sides(sides_beyond(view, a), sides_beyond(view, b), sides_beyond(view, c));
     if (((sides.x | sides.y | sides.z) & not_finite_bit) != 0) return Statistic::not_finite;
     if (!may_show(sides.x, sides.y, sides.z)) return Statistic::outside;
-    if (!all_of(needs_no_clipping(view, a), needs_no_clipping(view, b), needs_no_clipping(view, c))) return Statistic::clipped;
+    if (!all_of(needs_no_clipping(view, a), needs_no_clipping(view, b), needs_no_clipping(view, c)))
+      return Statistic::clipped;
     if (draw.mesh.topology != Topology::triangles) return Statistic::kept;
 
     Candidate candidate{snap(view, a), snap(view, b), snap(view, c)};
@@ -112,7 +114,8 @@ struct LoadTarget {
   }
 
   WL_DEVICE void count_entries(Pixel& pixel, u32 entries) const { pixel.tile_entries += static_cast<i32>(entries); }
-  WL_DEVICE void prepare(const Frame& /*frame*/, const Triangle& /*triangle*/, uvec3 /*near*/, Prepared& /*out*/) const {}
+  WL_DEVICE void prepare(const Frame& /*frame*/, const Triangle& /*triangle*/, uvec3 /*near*/,
+                         Prepared& /*out*/) const {}
 
   template <u32 Samples>
   WL_DEVICE void merge(const Frame& /*frame*/, Pixel& pixel, const Hit<Samples>& hit, const Prepared& /*in*/) const {

@@ -19,7 +19,8 @@ struct TileMasks {
   static WL_DEVICE u32 samples(const Sampling& sampling) { return Multisampled ? sampling.samples : 1; }
 
   // A collective: the warp's largest triangle decides how wide the arithmetic has to be.
-  WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin, const Sampling& sampling) {
+  WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin,
+                       const Sampling& sampling) {
     if (!warp.any(!compact)) {
       cover<i32, ShortCrossing>(outline, origin, sampling);
     } else if (!Multisampled && !warp.any(outline.extent() >= short_extent)) {
@@ -36,9 +37,11 @@ struct TileMasks {
     for (u32 sample = 0; sample < capacity; ++sample) {
       if (sample >= samples(sampling)) break;
       const ivec2 offset = Multisampled && !conservative ? sampling.offset(sample) : ivec2(0);
-      const auto spans = Edges::for_samples<Wide>(outline, centre_of(origin) + offset, conservative).template spans<Crossing, Tiles::width>();
+      const auto spans = Edges::for_samples<Wide>(outline, centre_of(origin) + offset, conservative)
+                             .template spans<Crossing, Tiles::width>();
       WL_UNROLL
-      for (u32 strip = 0; strip < strips_per_tile; ++strip) words[strip][sample] = spans.word(static_cast<i32>(strip * strip_height));
+      for (u32 strip = 0; strip < strips_per_tile; ++strip)
+        words[strip][sample] = spans.word(static_cast<i32>(strip * strip_height));
     }
     if (!conservative) return;
     // Edges that are moved outwards meet far beyond a sharp corner.

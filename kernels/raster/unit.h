@@ -19,7 +19,7 @@ inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width /
 struct UnitSpace {
   Corner corners[cluster_vertices];
   PackedPrimitive survivors[cluster_primitives];
-  u32 ids[cluster_primitives];  // by place
+  u32 ids[cluster_primitives];     // by place
   u8 to_clip[cluster_primitives];  // indices of survivors
   union {
     u32 cells[cluster_vertices];

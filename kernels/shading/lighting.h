@@ -54,7 +54,8 @@ struct Surface {
     const float visibility =
         0.5F / (n_l * sqrtf(n_v * n_v * (1 - alpha2) + alpha2) + n_v * sqrtf(n_l * n_l * (1 - alpha2) + alpha2));
     const vec3 reflected = fresnel(glm::dot(to_eye, half), 1);
-    return ((1.0F - reflected) * diffuse() + reflected * (alpha2 / (spread * spread) * visibility)) * arriving * (n_l / pi);
+    return ((1.0F - reflected) * diffuse() + reflected * (alpha2 / (spread * spread) * visibility)) * arriving *
+           (n_l / pi);
   }
 
   // A sky that fades to darker ground below, with +Y up.

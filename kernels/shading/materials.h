@@ -162,7 +162,8 @@ struct MaterialShader {
                           base_color,
                           material.metallic * finish.b,
                           material.roughness * finish.g};
-    vec3 color = material.emissive * vec3(scene.sample(material.emissive_map, fragment)) + surface.lit_by_sky(scene.sky);
+    vec3 color =
+        material.emissive * vec3(scene.sample(material.emissive_map, fragment)) + surface.lit_by_sky(scene.sky);
     for (u32 i = 0; i < scene.light_count; ++i) {
       color += surface.lit_by(scene.lights[fragment.pixel.z * scene.light_count + i]);
     }

@@ -69,9 +69,8 @@ struct ResolveAttributes {
   WL_DEVICE void operator()(uvec3 pixel) const {
     const auto read = [&](const raster::Fragment<Varyings>& fragment) {
       const Varyings& in = fragment.in;
-      const vec2 moved = in.previous_clip.w > 0
-                             ? vec2(in.clip) / in.clip.w - vec2(in.previous_clip) / in.previous_clip.w
-                             : vec2(0);
+      const vec2 moved =
+          in.previous_clip.w > 0 ? vec2(in.clip) / in.clip.w - vec2(in.previous_clip) / in.previous_clip.w : vec2(0);
       return Values{fragment.barycentrics,
                     scene.eyes[pixel.z].position + in.position,
                     outward_normal(scene, fragment),
@@ -90,7 +89,8 @@ struct ResolveAttributes {
     store_if_wanted(motions, index, values.motion);
     WL_UNROLL
     for (u32 i = 0; i < 4; ++i) {
-      if (i < custom_components) store_if_wanted(custom, index * custom_components + i, values.custom[static_cast<int>(i)]);
+      if (i < custom_components)
+        store_if_wanted(custom, index * custom_components + i, values.custom[static_cast<int>(i)]);
     }
   }
 };

@@ -1,4 +1,5 @@
-// Trilinear and anisotropic filtering in software. It decides alpha tests, so it uses neither texture hardware nor libm.
+// Trilinear and anisotropic filtering in software. It decides alpha tests, so it uses neither texture hardware nor
+// libm.
 #pragma once
 
 #include "kernels/simt/math.h"

@@ -68,7 +68,8 @@ struct Warp {
 #ifdef __CUDA_ARCH__
     WL_UNROLL
     for (u32 step = 1; step < warp_size; step *= 2) {
-      asm volatile("{ .reg .u32 below; .reg .pred exists;"
+      asm volatile(
+          "{ .reg .u32 below; .reg .pred exists;"
           "  shfl.sync.up.b32 below|exists, %0, %1, 0, -1;"
           "  @exists add.u32 %0, %0, below; }"
           : "+r"(value)

@@ -20,7 +20,7 @@ cudaFuncAttributes prepare_kernel(const Entry& entry) {
   // Kernels that divide a multiprocessor's memory differently cannot share it. One that starts early would then be
   // packed onto the first few to fall idle.
   if (entry.shared_bytes != 0) {
-    const int shared_percent = getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : 86;  // TUNE
+    constexpr int shared_percent = 86;
     check(cudaFuncSetAttribute(entry.cuda_kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent),
           "dividing the cache");
   }
@@ -108,7 +108,7 @@ class CudaGraph final : public Executable {
       check(cudaGraphAddChildGraphNode(&node, graph_.get(), nullptr, 0, capture(launch).get()), launch.name);
     } else {
       // Only code compiled for Hopper or later holds the wait of `await_previous_launch`.
-      const bool awaits = prepare_kernel(*launch.entry).ptxVersion >= 90 && !getenv("T_NOPDL");  // TUNE
+      const bool awaits = prepare_kernel(*launch.entry).ptxVersion >= 90;
       if (awaits && launch.after.size() == 1 && launches_[launch.after[0]].entry->cuda_call == nullptr) {
         edge.from_port = cudaGraphKernelNodePortProgrammatic;
         edge.type = cudaGraphDependencyTypeProgrammatic;

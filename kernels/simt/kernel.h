@@ -102,8 +102,8 @@ void run_on_cpu(const void* arguments, const CpuBlock& block) {
 
 #ifdef __CUDACC__
 template <class Kernel>
-__global__ __launch_bounds__(Kernel::threads, wanted_residency<Kernel>()) void run_on_gpu(
-    const __grid_constant__ Kernel kernel) {
+__global__ __launch_bounds__(Kernel::threads,
+                             wanted_residency<Kernel>()) void run_on_gpu(const __grid_constant__ Kernel kernel) {
   if constexpr (!StartsEarly<Kernel>) await_previous_launch();
   if constexpr (Cooperative<Kernel>) {
     extern __shared__ __align__(16) unsigned char shared_memory[];

@@ -52,6 +52,12 @@ void Pool::begin_frame() {
   }
 }
 
+size_t Pool::idle_bytes() const {
+  size_t bytes = 0;
+  for (const Block& block : blocks_) bytes += block.taken ? 0 : block.bytes;
+  return bytes;
+}
+
 void Pool::release_unused() {
   blocks_.remove_if([](const Block& block) { return !block.taken && !block.in_this_frame; });
 }

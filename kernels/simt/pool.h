@@ -21,6 +21,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::shared_ptr<void> take(size_t bytes);
   void begin_frame();
   void release_unused();
+  size_t idle_bytes() const;
 
   Frontier frontier;
 

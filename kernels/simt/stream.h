@@ -81,6 +81,8 @@ class Stream {
   double time_frame(Cache cache = Cache::warm);
   std::vector<StageTime> time_stages(Cache cache = Cache::warm);
 
+  // The last frame's memory, without what it has left as results.
+  size_t scratch_bytes() const { return pool_->idle_bytes(); }
   const std::vector<Launch>& launches() const { return launches_; }
   u32 replays() const { return replays_; }
   u32 graphs_built() const { return graphs_built_; }

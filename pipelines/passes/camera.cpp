@@ -79,7 +79,8 @@ dmat4 CameraSettings::pose() const {
 Lens CameraSettings::lens(const dmat4& view_from_world, const Scene* scene) const {
   if (!projection_.empty()) return matrix_by_rows(projection_);
   require(scene != nullptr || (near_ && far_), "give 'near' and 'far', or connect 'mesh'");
-  DepthRange range = near_ && far_ ? DepthRange{} : range_around(scene->loose_bounds(), glm::inverse(view_from_world)[3]);
+  DepthRange range =
+      near_ && far_ ? DepthRange{} : range_around(scene->loose_bounds(), glm::inverse(view_from_world)[3]);
   range.near = near_.value_or(std::min(range.near, far_.value_or(range.far) * 1e-5));
   range.far = far_.value_or(std::max(range.far, 2 * range.near));
   if (height_) return Orthographic{*height_, range};

@@ -69,7 +69,10 @@ class Draw final : public RasterPass {
     if (ids_.wanted || depth_.wanted) {
       stream.for_each_pixel(
           "resolve.ids", frame.size,
-          shading::ResolveIds{frame, drawn.keys.data(), {}, allocate_if_wanted<i32>(stream, ids_, Meaning::ids, frame.size),
+          shading::ResolveIds{frame,
+                              drawn.keys.data(),
+                              {},
+                              allocate_if_wanted<i32>(stream, ids_, Meaning::ids, frame.size),
                               allocate_if_wanted<float>(stream, depth_, Meaning::distance, frame.size)});
     }
     if (i32* pixels = allocate_if_wanted<i32>(stream, stencil_, Meaning::count, frame.size)) {

@@ -10,7 +10,8 @@ void RasterPass::describe_scene(Ports& pass) {
   pass.input("camera", cameras_, "one or more; without any, one frames the mesh", Need::optional);
   pass.param("size", options_.size, "of the frame, in pixels");
   pass.param("time", options_.time, Range{}, "of the scene's animation, in seconds");
-  pass.param("select", options_.selection, {"all", "opaque", "blended"}, "the materials to draw; opaque includes masked");
+  pass.param("select", options_.selection, {"all", "opaque", "blended"},
+             "the materials to draw; opaque includes masked");
   pass.param("pair", options_.pairing, {"all", "each"}, "with each, view i shows only the i-th merged mesh");
 }
 
@@ -22,7 +23,8 @@ void RasterPass::describe_state(Ports& pass) {
   pass.param("samples", options_.sampling.samples, Range{1, raster::max_samples}, "in each pixel: 1, 2, 4 or 8");
   pass.param("per_sample", per_sample_, "shade each sample, not each pixel");
   pass.param("alpha_to_coverage", alpha_to_coverage_, "turn alpha into a share of the samples");
-  pass.param("depth_bias", options_.style.depth_bias, Range{-1e7, 1e7}, "away from the camera, in float steps of depth");
+  pass.param("depth_bias", options_.style.depth_bias, Range{-1e7, 1e7},
+             "away from the camera, in float steps of depth");
   pass.param("slope_bias", options_.style.slope_bias, Range{-1e3, 1e3}, "the same, in pixels of the depth's slope");
   pass.param("point_size", options_.style.point_size, Range{0, raster::max_line_width}, "in pixels");
   pass.param("line_width", options_.style.line_width, Range{0, raster::max_line_width}, "in pixels");

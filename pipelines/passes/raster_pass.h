@@ -12,7 +12,7 @@ struct Framebuffer {
   uvec3 size{0};
   u32 samples = 1;
   simt::Buffer<raster::DepthKey> keys;
-  simt::Buffer<u8> stencils;     // empty if all are 0
+  simt::Buffer<u8> stencils;      // empty if all are 0
   simt::Buffer<Aligned4> colors;  // one for each sample, or one for each pixel
 };
 
@@ -30,7 +30,8 @@ class RasterPass : public Pass {
   template <class T>
   static T* allocate_if_wanted(simt::Stream& stream, Output<Array>& output, Meaning meaning, uvec3 size) {
     constexpr Element element = std::is_same_v<T, i32> ? Element::i32 : Element::f32;
-    return output.wanted ? output.set(Array::allocate(stream, element, meaning, size, sizeof(T) / 4)).data<T>() : nullptr;
+    return output.wanted ? output.set(Array::allocate(stream, element, meaning, size, sizeof(T) / 4)).data<T>()
+                         : nullptr;
   }
 
   Input<Scene> scene_;

@@ -72,12 +72,12 @@ class Rasterize final : public RasterPass {
 
   void resolve_ids(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
                    const shading::SceneTables& scene) {
-    stream.for_each_pixel("resolve.ids", frame.size,
-                          shading::ResolveIds{frame, keys, scene,
-                                              allocate_if_wanted<i32>(stream, ids_, Meaning::ids, frame.size),
-                                              allocate_if_wanted<float>(stream, depth_, Meaning::distance, frame.size),
-                                              allocate_if_wanted<i32>(stream, instances_, Meaning::ids, frame.size),
-                                              allocate_if_wanted<i32>(stream, materials_, Meaning::ids, frame.size)});
+    stream.for_each_pixel(
+        "resolve.ids", frame.size,
+        shading::ResolveIds{frame, keys, scene, allocate_if_wanted<i32>(stream, ids_, Meaning::ids, frame.size),
+                            allocate_if_wanted<float>(stream, depth_, Meaning::distance, frame.size),
+                            allocate_if_wanted<i32>(stream, instances_, Meaning::ids, frame.size),
+                            allocate_if_wanted<i32>(stream, materials_, Meaning::ids, frame.size)});
   }
 
   void resolve_attributes(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
@@ -108,7 +108,9 @@ class Rasterize final : public RasterPass {
   }
 
   void measure(simt::Stream& stream, const raster::Frame& frame) {
-    const std::vector<std::string> labels{"primitives", "not_finite", "outside", "clipped", "zero_area", "culled_faces", "between_samples", "kept", "bin_entries", "tile_entries", "fragments"};
+    const std::vector<std::string> labels{"primitives",  "not_finite",   "outside",         "clipped",
+                                          "zero_area",   "culled_faces", "between_samples", "kept",
+                                          "bin_entries", "tile_entries", "fragments"};
     Array totals = Array::allocate(stream, Element::i64, Meaning::count, {labels.size(), 1, 1});
     totals.labels = labels;
     const auto heat_map = [&](Output<Array>& output) {

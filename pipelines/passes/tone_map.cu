@@ -24,8 +24,9 @@ class ToneMap final : public Pass {
     }
     const Array& out =
         output_.set(Array::allocate(stream, Element::f32, Meaning::color, image_->size, image_->channels));
-    stream.for_each("image.tone_map", out.count(),
-                    image::ToneMapPixels{image_->data<float>(), out.data<float>(), out.channels, exp2f(exposure_), curve});
+    stream.for_each(
+        "image.tone_map", out.count(),
+        image::ToneMapPixels{image_->data<float>(), out.data<float>(), out.channels, exp2f(exposure_), curve});
   }
 
  private:

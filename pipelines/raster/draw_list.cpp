@@ -44,8 +44,9 @@ void bound_draw(raster::Draw& draw, const dmat4& clip_from_object, const raster:
   const auto plane = [&](double share, double sign, int row, double errors) {
     return share * rows[3] + sign * rows[row] + dvec4(0, 0, 0, errors * (share * error(3) + error(row)));
   };
-  const std::array sides{plane(view.reach.x, 1, 0, 1), plane(view.reach.x, -1, 0, 1), plane(view.reach.y, 1, 1, 1),
-                         plane(view.reach.y, -1, 1, 1), plane(1, -1, 2, 1), plane(0, 1, 2, 1)};
+  const std::array sides{plane(view.reach.x, 1, 0, 1), plane(view.reach.x, -1, 0, 1),
+                         plane(view.reach.y, 1, 1, 1), plane(view.reach.y, -1, 1, 1),
+                         plane(1, -1, 2, 1),           plane(0, 1, 2, 1)};
   std::ranges::transform(sides, draw.view_planes, [](const dvec4& side) { return Aligned4{side}; });
 
   const dvec3 centre = geometry.bounds.centre(), half_size = (geometry.bounds.high - geometry.bounds.low) / 2.0;
@@ -53,8 +54,9 @@ void bound_draw(raster::Draw& draw, const dmat4& clip_from_object, const raster:
     return glm::dot(side, dvec4(centre, 1)) > glm::dot(glm::abs(dvec3(side)), half_size);
   };
   const vec2 band = view.guard_band;
-  const std::array limits{plane(band.x, 1, 0, -1), plane(band.x, -1, 0, -1), plane(band.y, 1, 1, -1), plane(band.y, -1, 1, -1),
-                          plane(1, -1, 2, -1), plane(0, 1, 3, -1) - dvec4(0, 0, 0, 1e-29)};
+  const std::array limits{plane(band.x, 1, 0, -1), plane(band.x, -1, 0, -1),
+                          plane(band.y, 1, 1, -1), plane(band.y, -1, 1, -1),
+                          plane(1, -1, 2, -1),     plane(0, 1, 3, -1) - dvec4(0, 0, 0, 1e-29)};
   draw.unclipped = geometry.topology == raster::Topology::triangles && geometry.finite &&
                    std::ranges::all_of(limits, is_positive) && error(2) + error(3) < 1e20;
 }
@@ -118,9 +120,8 @@ struct DrawList::Builder {
       groups[group].push_back(&instance);
     }
     for (auto& group : groups) {
-      std::ranges::stable_partition(group, [](const Instance* instance) {
-        return instance->geometry->topology == raster::Topology::triangles;
-      });
+      std::ranges::stable_partition(
+          group, [](const Instance* instance) { return instance->geometry->topology == raster::Topology::triangles; });
     }
   }
 

@@ -2,39 +2,20 @@
 
 #include "kernels/raster/bin.h"
 #include "kernels/raster/bin_order.h"
+#include "pipelines/raster/policy::h"
 #include "pipelines/raster/rasterizer.h"
 
 namespace warpline {
 namespace {
 
-using namespace raster;  // NOLINT(google-build-using-namespace): every kernel below is from there.
-
-int tune(const char* name, int fallback) { const char* v = getenv(name); return v ? atoi(v) : fallback; }  // TUNE
-
-// Measured on an H100; docs/architecture.md gives the reasons.
-struct Policy {
-  // Above this many pixels for each primitive, clearing the keys costs more than drawing directly saves.
-  u64 direct_pixels_per_primitive = tune("T_PPP", 64);
-  u32 direct_budget = tune("T_BUDGET", 1536);
-  // Clusters are split until setup has this share of the warps that the device holds, in percent.
-  u32 setup_occupancy = tune("T_OCC", 50), ordered_setup_occupancy = 20;
-  u32 long_list = tune("T_LONG", 384);
-  u32 direct_setup_occupancy = tune("T_DOCC", 200);
-  u32 max_part_bits = tune("T_PARTS", 2);
-  // A bin is crowded if it has this many entries, and this share of the frame's.
-  u32 crowded_entries = tune("T_BUSY", 768), crowded_share = tune("T_SHARE", 128);
-  u32 clear_blocks_per_processor = tune("T_CLEAR", 1);
-  u32 least_expected_bins = tune("T_BINS", 128);
-  u32 first_views_share = tune("T_VIEWS", 5);
-};
-#define policy Policy{}
+using namespace raster;
 
 using PlainSetup = Setup<PlainVertexShader, false>;
 
 u32 choose_part_bits(simt::Device& device, u32 clusters, u32 occupancy) {
   const u32 warps = device.resident_blocks(simt::entry_of<PlainSetup>()) * (PlainSetup::threads / simt::warp_size);
   u32 bits = 0;
-  while (bits < policy.max_part_bits && u64{clusters} * 100 << bits < u64{warps} * occupancy) ++bits;
+  while (bits < policy::max_part_bits && u64{clusters} * 100 << bits < u64{warps} * occupancy) ++bits;
   return bits;
 }
 
@@ -43,16 +24,19 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, ScratchPlan::Load expected) {
-  const auto crowded = static_cast<u32>(greatest<u64>(policy.crowded_entries, expected.entries / policy.crowded_share));
-  stream.launch_resident("raster.bin.count", queues.takes_large ? blocks_for_warps<CountBinEntries>(queues.parcel_capacity) : 0,
+void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch,
+                           ScratchPlan::Load expected) {
+  const auto crowded =
+      static_cast<u32>(greatest<u64>(policy::crowded_entries, expected.entries / policy::crowded_share));
+  stream.launch_resident("raster.bin.count",
+                         queues.takes_large ? blocks_for_warps<CountBinEntries>(queues.parcel_capacity) : 0,
                          CountBinEntries{frame, queues});
   stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
                 PlaceBinLists{frame, queues, crowded});
   const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
-    if (expected.entries > u64{expected.bins} * policy.long_list) {
+    if (expected.entries > u64{expected.bins} * policy::long_list) {
       stream.launch("raster.bin.order", expected.bins, OrderBinLists<1024>{queues, batch.units});
     } else {
       stream.launch("raster.bin.order", expected.bins, OrderBinLists<256>{queues, batch.units});
@@ -68,8 +52,8 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
 
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
   const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
-  if (!allowed || frame.pixel_count() > primitives * policy.direct_pixels_per_primitive) return {};
-  return {keys, policy.direct_budget};
+  if (!allowed || frame.pixel_count() > primitives * policy::direct_pixels_per_primitive) return {};
+  return {keys, policy::direct_budget};
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
@@ -81,12 +65,12 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   const Frame& frame = job.frame;
   const auto clear = [&](const Clear& kernel) {
     const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
-    const u32 most = stream.device().processors() * policy.clear_blocks_per_processor;
+    const u32 most = stream.device().processors() * policy::clear_blocks_per_processor;
     stream.launch("raster.clear", static_cast<u32>(least<u64>(divide_up<u64>(threads, Clear::threads), most)), kernel);
   };
   const size_t keys = job.direct.keys != nullptr && batch.first_unit == 0 ? frame.pixel_count() : 0;
   // With many views, the first few are drawn while the rest are cleared. Their number is even, to keep keys aligned.
-  const u32 first_views = frame.size.z / policy.first_views_share / 2 * 2;
+  const u32 first_views = frame.size.z / policy::first_views_share / 2 * 2;
   const u32 first_units = first_views * frame.clusters_per_view << batch.part_bits;
   if (keys == 0 || first_units == 0 || first_units >= batch.units) {
     clear({queues.counters, queues.bin_cursors, queues.bin_count * queues.cursor_spacing, job.direct.keys, keys});
@@ -107,19 +91,20 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
 void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
   const Frame& frame = job.frame;
   const bool direct = job.direct.keys != nullptr;
-  const u32 queued_occupancy = job.order == Order::input ? policy.ordered_setup_occupancy : policy.setup_occupancy;
-  const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count, direct ? policy.direct_setup_occupancy : queued_occupancy);
+  const u32 queued_occupancy = job.order == Order::input ? policy::ordered_setup_occupancy : policy::setup_occupancy;
+  const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count,
+                                         direct ? policy::direct_setup_occupancy : queued_occupancy);
   const u32 units = frame.cluster_count << part_bits;
   // On a GPU even an empty launch takes time. So while all is drawn directly, the queues have no room and the later
   // stages are left out; the first triangle that needs them overflows a queue like any other.
-  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(), stream.scratch_budget());
-  if (!plan_.has_queues()) job.direct.budget = tune("T_ALONE", ~0U);
+  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(),
+            stream.scratch_budget());
+  if (!plan_.has_queues()) job.direct.budget = ~0U;
   const u32 batches = greatest(divide_up(units, plan_.batch_units()), 1U);
   const auto counters = stream.allocate<Counters>(batches);
   auto [memory, queues] = plan_.allocate(stream);
-  // Enough to keep the GPU busy if the scene has changed altogether.
   ScratchPlan::Load expected = plan_.last_load();
-  expected.bins = least(queues.bin_count, greatest(expected.bins, policy.least_expected_bins));
+  expected.bins = least(queues.bin_count, greatest(expected.bins, policy::least_expected_bins));
   expected.crowded_bins = least(expected.crowded_bins, expected.bins);
 
   for (u32 index = 0; index < batches; ++index) {

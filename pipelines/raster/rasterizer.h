@@ -54,8 +54,6 @@ class Rasterizer {
   // Fragments and tile entries for each pixel, and raster::Statistic::count totals.
   void measure(simt::Stream& stream, const raster::Frame& frame, i32* fragments, i32* tile_entries, u64* totals);
 
-  size_t scratch_bytes() const { return plan_.bytes(); }
-
  private:
   struct Job {
     raster::Frame frame;

@@ -22,7 +22,8 @@ void ScratchPlan::fit(u32 units, u32 bins, bool ordered, bool optional, size_t b
                    greatest<u64>(capacities_.entries, 1024)};
   }
   // The lists of bins stay the same however fine the cut, so they are left out of the budget.
-  const size_t fixed = size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32) * raster::Queues::cursor_spacing_for(bins));
+  const size_t fixed =
+      size_t{bins + 256} * (sizeof(raster::BinList) + sizeof(u32) * raster::Queues::cursor_spacing_for(bins));
   while (bytes() > budget + fixed && batch_units_ > 1) {
     batch_units_ = divide_up(batch_units_, 2U);
     for (u64* capacity : {&capacities_.records, &capacities_.parcels, &capacities_.entries}) {
@@ -64,8 +65,8 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
                    .parcel_capacity = static_cast<u32>(capacities_.parcels),
                    .entry_capacity = static_cast<u32>(capacities_.entries),
                    .bin_count = bins_,
- .cursor_spacing = raster::Queues::cursor_spacing_for(bins_),
- .takes_large = takes_large_}};
+                   .cursor_spacing = raster::Queues::cursor_spacing_for(bins_),
+                   .takes_large = takes_large_}};
   lay_out(scratch.queues, scratch.memory.data());
   return scratch;
 }
@@ -76,7 +77,8 @@ bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
   load_ = {};
   for (const raster::Counters& batch : batches) {
     if (batch.has_large_units != 0) fitted &= std::exchange(takes_large_, true);
-    if (batch.entries > load_.entries) load_ = {batch.crowded_bins + batch.other_bins, batch.crowded_bins, batch.entries};
+    if (batch.entries > load_.entries)
+      load_ = {batch.crowded_bins + batch.other_bins, batch.crowded_bins, batch.entries};
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};
   }

@@ -64,8 +64,8 @@ DepthRange range_around(const Bounds& bounds, dvec3 eye) {
 
 Camera frame_bounds(const Bounds& bounds, double azimuth, double elevation, double fov_degrees) {
   const double distance = 1.02 * radius_of(bounds) / std::sin(glm::radians(fov_degrees) / 2);
-  const dmat4 turn = glm::rotate(glm::rotate(dmat4(1), glm::radians(azimuth), {0, 1, 0}), glm::radians(elevation),
-                                 {-1, 0, 0});
+  const dmat4 turn =
+      glm::rotate(glm::rotate(dmat4(1), glm::radians(azimuth), {0, 1, 0}), glm::radians(elevation), {-1, 0, 0});
   const dvec3 eye = bounds.centre() + dvec3(turn[2]) * distance;
   return {.view_from_world = glm::translate(glm::transpose(turn), -eye),
           .lens = Perspective{fov_degrees, range_around(bounds, eye), true}};

@@ -27,7 +27,8 @@ class Noise {
     const vec2 cell = glm::floor(point), f = point - cell;
     const auto slope = [&](vec2 corner) {
       const ivec2 at(cell + corner);
-      u32 hash = (static_cast<u32>(at.x) * 0x8DA6B343U) ^ (static_cast<u32>(at.y) * 0xD8163841U) ^ (seed_ * 0xCB1AB31FU);
+      u32 hash =
+          (static_cast<u32>(at.x) * 0x8DA6B343U) ^ (static_cast<u32>(at.y) * 0xD8163841U) ^ (seed_ * 0xCB1AB31FU);
       hash = (hash ^ hash >> 15) * 0x2C1B3C6DU;
       return glm::dot(vec2(hash >> 24, hash >> 16 & 255) / 127.5F - 1.0F, f - corner);
     };
@@ -81,7 +82,8 @@ struct Land {
 
   float forest(vec3 point) const {
     const float patches = noise.billows(vec2(point.x, point.z) / 14.0F + 40.0F, 3);
-    return smoothstep(0.15F, 0.7F, point.y) * (1 - smoothstep(7.0F, 17.0F, point.y)) * smoothstep(-0.25F, 0.1F, patches);
+    return smoothstep(0.15F, 0.7F, point.y) * (1 - smoothstep(7.0F, 17.0F, point.y)) *
+           smoothstep(-0.25F, 0.1F, patches);
   }
 
   vec3 radiance(vec3 point, vec3 normal) const {
@@ -92,7 +94,8 @@ struct Land {
     albedo *= 1 + 0.7F * grain;
     albedo = glm::mix(albedo, vec3(0.9F), smoothstep(1.25F, 1.35F, point.y / 62 + normal.y + 0.25F * grain));
     const float facing = std::max(glm::dot(normal, to_sun), 0.0F);
-    const vec3 light = sunlight * (facing > 0 ? facing * sun_share(point) : 0) * 0.6F + skylight * (0.3F + 0.6F * normal.y);
+    const vec3 light =
+        sunlight * (facing > 0 ? facing * sun_share(point) : 0) * 0.6F + skylight * (0.3F + 0.6F * normal.y);
     return glm::mix(albedo * light, haze, haze_at(point));
   }
 };
@@ -113,22 +116,23 @@ Geometry make_terrain(const Land& land, i32 detail) {
 
 // The same below the horizon as above, where the lake mirrors it.
 Geometry make_sky(const Noise& noise) {
-  Geometry sky = parametric_surface({320, 480}, [](double u, double v) { return dvec3(2 * u - 1, 0.6 - 1.2 * v, -1) * 900.0; });
+  Geometry sky =
+      parametric_surface({320, 480}, [](double u, double v) { return dvec3(2 * u - 1, 0.6 - 1.2 * v, -1) * 900.0; });
   for (const vec3& point : sky.positions) {
     const vec3 ray = glm::normalize(vec3(point.x, std::abs(point.y), point.z));
     const float glow = std::pow(0.5F + 0.5F * glm::dot(ray, to_sun), 3.0F);
     const vec3 horizon = glm::mix(vec3(0.8F, 0.6F, 0.62F), vec3(2.6F, 1.3F, 0.5F), glow);
     const vec3 clear = glm::mix(vec3(0.06F, 0.17F, 0.5F), horizon, std::exp(-ray.y * 5.5F));
     const float cloud = smoothstep(0.02F, 0.5F, noise.billows(vec2(ray.x, ray.z * 1.6F) / (ray.y + 0.12F) * 1.1F, 6));
-    sky.colors.emplace_back(glm::mix(clear, vec3(1.25F, 0.72F, 0.6F) + glow * vec3(1.6F, 0.7F, 0.1F), 0.85F * cloud), 1);
+    sky.colors.emplace_back(glm::mix(clear, vec3(1.25F, 0.72F, 0.6F) + glow * vec3(1.6F, 0.7F, 0.1F), 0.85F * cloud),
+                            1);
   }
   return sky;
 }
 
 Geometry make_water(const Noise& noise) {
-  Geometry water = parametric_surface({96, 400}, [](double u, double v) {
-    return dvec3((u - 0.5) * 2, 0, -1) * (3 * std::pow(60, 1 - v));
-  });
+  Geometry water = parametric_surface(
+      {96, 400}, [](double u, double v) { return dvec3((u - 0.5) * 2, 0, -1) * (3 * std::pow(60, 1 - v)); });
   for (const vec3& point : water.positions) {
     const float ripples = noise.billows(vec2(point.x / 2.5F, 130 * std::log(-point.z)) / vec2(1, 4), 2);
     const float steepness = eye.y / glm::distance(point, eye);
@@ -187,12 +191,21 @@ class Builder {
 
   void plant_forest(const Land& land, u32 seed) {
     constexpr u32 shades = 4, distances = 8;
-    const auto twigs = std::make_shared<const TextureImage>(TextureImage{paint_twigs, true, {.wrap_v = shading::Wrap::clamp}});
+    const auto twigs =
+        std::make_shared<const TextureImage>(TextureImage{paint_twigs, true, {.wrap_v = shading::Wrap::clamp}});
     const auto first_material = static_cast<u32>(scene.materials.size());
     for (u32 i = 0; i < shades * distances; ++i) {
       const float mist = haze_at(eye + vec3(0, 0, 30 * (i / shades + 0.5F)));
-      const vec3 needles = glm::mix(vec3(0.015F, 0.04F, 0.035F), vec3(0.17F, 0.22F, 0.05F), (i % shades) / (shades - 1.0F));
-      add_material({{.base_color = {needles, 1}, .emissive = haze * mist, .roughness = 1, .alpha_mode = shading::AlphaMode::mask}, twigs});
+      const vec3 needles =
+          glm::mix(vec3(0.012F, 0.05F, 0.03F), vec3(0.12F, 0.2F, 0.03F), (i % shades) / (shades - 1.0F));
+      // Trees in a mountain's shadow take no light, not even a highlight.
+      const bool shadowed = i % shades == 0;
+      add_material({{.base_color = {shadowed ? glm::mix(0.8F * needles, haze, mist) : needles, 1},
+                     .emissive = haze * mist,
+                     .roughness = 1,
+                     .alpha_mode = shading::AlphaMode::mask,
+                     .unlit = shadowed},
+                    twigs});
     }
     const auto fir = seal(make_fir());
     std::minstd_rand engine(seed + 1);
@@ -206,7 +219,10 @@ class Builder {
       const u32 band = std::min(static_cast<u32>(glm::distance(root, eye) / 30), distances - 1);
       const double angle = random() * shading::pi;
       add(fir, first_material + band * shades + shade,
-          {.translation = root, .rotation = {0, std::sin(angle), 0, std::cos(angle)}, .scale = dvec3(1.5 + 1.5 * random())}, true);
+          {.translation = root,
+           .rotation = {0, std::sin(angle), 0, std::cos(angle)},
+           .scale = dvec3(1.5 + 1.5 * random())},
+          true);
     }
   }
 };

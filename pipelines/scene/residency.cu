@@ -91,7 +91,8 @@ Residency::Handle<const shading::Texture*> Residency::texture(const std::shared_
   return find_or_make<const shading::Texture*>(image.get(), Kind::texture, [&](auto& made) {
     made.owned.push_back(image);
     const Bitmap bitmap = image->decode();
-    if (least(bitmap.size.x, bitmap.size.y) < 1 || greatest<u32>(bitmap.size.x, bitmap.size.y) > shading::max_texture_side) {
+    if (least(bitmap.size.x, bitmap.size.y) < 1 ||
+        greatest<u32>(bitmap.size.x, bitmap.size.y) > shading::max_texture_side) {
       throw std::runtime_error("a texture's sides must be from 1 to " + std::to_string(shading::max_texture_side));
     }
     shading::Texture texture{.size = bitmap.size, .sampler = image->sampler};

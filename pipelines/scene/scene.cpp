@@ -7,7 +7,7 @@
 namespace warpline {
 namespace {
 
-glm::dquat quaternion(dvec4 xyzw) { return glm::normalize(glm::dquat(xyzw.w, xyzw.x, xyzw.y, xyzw.z)); }
+glm::dquat quaternion(dvec4 xyzw) { return {xyzw.w, xyzw.x, xyzw.y, xyzw.z}; }
 
 }  // namespace
 
@@ -22,7 +22,8 @@ dvec4 Track::at(double time) const {
   const double t = (time - times[next - 1]) / span;
   if (cubic) {
     const dvec4 tangents = values[3 * next - 1] * (1 - t) - values[3 * next] * t;
-    return glm::mix(key(next - 1), key(next), t * t * (3 - 2 * t)) + tangents * (span * t * (1 - t));
+    const dvec4 value = glm::mix(key(next - 1), key(next), t * t * (3 - 2 * t)) + tangents * (span * t * (1 - t));
+    return property == Property::rotation ? glm::normalize(value) : value;
   }
   if (property != Property::rotation) return glm::mix(key(next - 1), key(next), t);
   const glm::dquat between = glm::slerp(quaternion(key(next - 1)), quaternion(key(next)), t);
@@ -38,7 +39,8 @@ dmat4 Node::parent_from_node(double time) const {
 }
 
 Scene Scene::of(Geometry geometry, Material material) {
-  return {.nodes = {Node{}}, .instances = {{.geometry = seal(std::move(geometry))}}, .materials = {std::move(material)}};
+  return {
+      .nodes = {Node{}}, .instances = {{.geometry = seal(std::move(geometry))}}, .materials = {std::move(material)}};
 }
 
 void Scene::append(const Scene& other, std::optional<u32> parent) {

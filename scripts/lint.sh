@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# scripts/lint.sh BUILD_FOLDER PYTHON_TOOLS_FOLDER
+set -euo pipefail
+build=$1 python_tools=$2
+sources() { find bench examples host kernels pipelines tests -regextype egrep -regex ".*\.($1)" | sort; }
+in_parallel() { xargs -r -P "$(nproc)" -I{} "$@"; }
+
+sources 'h|cpp|cu' | xargs clang-format-22 --dry-run --Werror
+"$python_tools/ruff" check --quiet
+"$python_tools/ruff" format --check --quiet
+sources py | { grep -v '^tests/' || true; } | xargs -r "$python_tools/mypy" --strict
+
+# Without nvcc, the files that need CUDA's headers are not in the build, and the other .cu files are in it as C++.
+in_build() { grep -F -f <(sed -n "s|^ *\"file\": \"$PWD/\(.*\)\".*|\1|p" "$build/compile_commands.json"); }
+if nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=\(\/.*\)/\1/p' "$build/CMakeCache.txt") && [[ -n $nvcc ]]; then
+  sources cpp | in_parallel clang-tidy-22 --quiet -p "$build" {}
+  # As device code: the .cpp files have shown it the host's side of every header.
+  cuda=$(dirname "$(dirname "$(realpath "$nvcc")")")
+  sources cu | in_parallel clang-tidy-22 --quiet {} -- -x cuda -std=c++20 -I. --cuda-device-only --cuda-gpu-arch=sm_90 \
+    --cuda-path="$cuda" -isystem "$cuda/include/cccl" -nocudalib -Wno-unknown-cuda-version
+else
+  sources 'cpp|cu' | in_build | in_parallel clang-tidy-22 --quiet -p "$build" {}
+fi
+echo "lint: clean"

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Installs what is missing and runs the checks: ./test.sh [tests] [sanitizers] [lint]. With no words, it runs all three.
+# Tests on outside data look in $WARPLINE_DATA, by default ../shared/data, and are skipped without it.
+set -euo pipefail
+cd "$(dirname "$0")"
+source scripts/common.sh
+export WARPLINE_DATA=${WARPLINE_DATA:-$PWD/../shared/data}
+python_tools=build/venv/bin
+
+# CUDA is compiled wherever there is an nvcc, with or without a GPU.
+prepare() {
+  install_packages "${build_packages[@]}" libgtest-dev libegl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri python3-venv
+  if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
+    python3 -m venv build/venv
+    $python_tools/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+    cp tests/requirements.txt build/venv
+  fi
+  local architectures cuda=OFF
+  architectures=$(gpu_architectures)
+  if has_nvcc; then cuda=ON; fi
+  build build/tests -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}"
+}
+
+run_tests() {
+  local program
+  for program in build/tests/bin/{warpline-tests,*-check}; do "$program" --gtest_brief=1; done
+  WARPLINE_BUILD=build/tests $python_tools/pytest -q -rs tests
+}
+
+run_sanitizers() {
+  build build/sanitize -DWARPLINE_SANITIZE=ON
+  build/sanitize/bin/warpline-tests --gtest_brief=1 --gtest_filter='-*gpu:Large*:RealScenes*'
+  WARPLINE_BUILD=build/sanitize $python_tools/pytest -q -m 'not large' tests
+}
+
+run_lint() {
+  install_packages clang-format-22 clang-tidy-22
+  scripts/lint.sh build/tests $python_tools
+}
+
+(($#)) || set -- tests sanitizers lint
+for step in "$@"; do
+  declare -F "run_$step" >/dev/null || { echo "usage: ./test.sh [tests] [sanitizers] [lint]" >&2; exit 2; }
+done
+prepare
+for step in "$@"; do "run_$step"; done

@@ -1,0 +1,118 @@
+"""Runs the built programs as a user would, in an empty folder."""
+
+import base64
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = (ROOT / os.environ.get("WARPLINE_BUILD", "build")).resolve()
+
+SQUARE = """ply
+format ascii 1.0
+element vertex 4
+property float x
+property float y
+property float z
+element face 1
+property list uchar int vertex_indices
+end_header
+-1 -1 0
+1 -1 0
+1 1 0
+-1 1 0
+4 0 1 2 3
+"""
+# At distance 4 it sees 8 units, so the square is the middle 8x8 of 32x32.
+CAMERA = {"eye": [0, 0, 4], "target": [0, 0, 0], "up": [0, 1, 0], "vfov_deg": 90, "near": 0.1, "far": 100}
+
+
+class Warpline:
+    def __init__(self, program):
+        self.program = program
+
+    def call(self, *words, **options):
+        return subprocess.run([self.program, *map(str, words)], capture_output=True, text=True, timeout=300, **options)
+
+    def __call__(self, *words):
+        result = self.call(*words)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def fails(self, *words, **options):
+        """Gives the message, having checked that the failure left the folder as it was."""
+        before = set(Path().rglob("*"))
+        result = self.call(*words, **options)
+        assert result.returncode == 1, result.stderr
+        assert "warpline: error: " in result.stderr
+        assert set(Path().rglob("*")) == before
+        return result.stderr
+
+    def see(self, mesh, camera="camera.json", port="ids", size="32x32", pipeline="visibility", flags=()):
+        self("run", pipeline, "--mesh", mesh, "--camera", camera, "--size", size, f"--{port}", "seen.npy", *flags)
+        return np.load("seen.npy")
+
+    def info(self, mesh):
+        return json.loads(self("info", mesh, "--json"))
+
+
+class Gltf:
+    """A glTF file with its arrays embedded."""
+
+    def __init__(self, **sections):
+        self.json = {"asset": {"version": "2.0"}, "buffers": [], "bufferViews": [], "accessors": [], **sections}
+
+    def array(self, values, dtype="f4", **extra):
+        values = np.asarray(values, dtype)
+        index = len(self.json["accessors"])
+        uri = "data:application/octet-stream;base64," + base64.b64encode(values.tobytes()).decode()
+        self.json["buffers"].append({"uri": uri, "byteLength": values.nbytes})
+        self.json["bufferViews"].append({"buffer": index, "byteLength": values.nbytes})
+        kind = "SCALAR" if values.ndim == 1 else f"VEC{values.shape[1]}"
+        component = {"f4": 5126, "u1": 5121, "u2": 5123, "u4": 5125}[dtype]
+        accessor = {"bufferView": index, "count": len(values), "type": kind, "componentType": component}
+        self.json["accessors"].append(accessor | extra)
+        return index
+
+    def square(self, **primitive):
+        attributes = {
+            "POSITION": self.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]),
+            "TEXCOORD_0": self.array([[0, 255], [255, 255], [255, 0], [0, 0]], "u1", normalized=True),
+        }
+        whole = {"attributes": attributes, "indices": self.array([0, 1, 2, 0, 2, 3], "u2")} | primitive
+        self.json.setdefault("meshes", []).append({"primitives": [whole]})
+        return self
+
+    def save(self, name="scene.gltf"):
+        return write_json(name, self.json)
+
+
+def write_json(name, value):
+    Path(name).write_text(json.dumps(value))
+    return name
+
+
+def square_mask(left=12, top=12, side=8):
+    mask = np.zeros((32, 32), bool)
+    mask[top : top + side, left : left + side] = True
+    return mask
+
+
+@pytest.fixture
+def warpline(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("square.ply").write_text(SQUARE)
+    write_json("camera.json", CAMERA)
+    return Warpline(BUILD / "bin/warpline")
+
+
+@pytest.fixture
+def data():
+    folder = Path(os.environ.get("WARPLINE_DATA", ROOT / "../shared/data"))
+    if not (folder / "scenes").is_dir():
+        pytest.skip("needs WARPLINE_DATA")
+    return folder
