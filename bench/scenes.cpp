@@ -51,8 +51,9 @@ std::vector<std::filesystem::path> Subjects::files() const {
 Subject Subjects::load(const std::string& name) const {
   if (name.ends_with("16")) {
     Subject subject = load(name.substr(0, name.size() - 2));
-    for (Instance& instance : subject.scene.instances)
+    for (Instance& instance : subject.scene.instances) {
       instance.geometry = seal(subdivide(subdivide(*instance.geometry)));
+    }
     return subject;
   }
   if (name == "landscape") {
@@ -91,8 +92,9 @@ Array random_colors(simt::Device& device, const Scene& scene) {
   const auto random = [&] { return static_cast<float>(engine()) * 0x1p-32F; };
   std::vector<vec4> colors;
   for (const Instance& instance : scene.instances) {
-    for (size_t i = 0; i < instance.geometry->primitive_count(); ++i)
+    for (size_t i = 0; i < instance.geometry->primitive_count(); ++i) {
       colors.push_back({random(), random(), random(), 1});
+    }
   }
   return {.meaning = Meaning::color, .size = {4, colors.size(), 1}, .memory = device.upload(colors).memory()};
 }

@@ -73,8 +73,9 @@ std::string Setting::shown() const {
   if (const auto* on = std::get_if<bool>(&value)) return fmt::format("{}", *on);
   if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
   if (const auto* text = std::get_if<std::string>(&value)) return fmt::format("'{}'", *text);
-  if (const auto* numbers = std::get_if<std::vector<double>>(&value))
+  if (const auto* numbers = std::get_if<std::vector<double>>(&value)) {
     return fmt::format("{}", fmt::join(*numbers, ","));
+  }
   return "null";
 }
 

@@ -240,8 +240,9 @@ TEST_P(KnownCases, ABatchEqualsEachMeshAlone) {
   for (const char* order : {"any", "input"}) {
     Graph graph = graph_of({.cameras = cameras});
     Argument edges;
-    for (const Scene& mesh : meshes)
+    for (const Scene& mesh : meshes) {
       graph.add_constant(edges.edges.emplace_back(std::to_string(edges.edges.size())), mesh);
+    }
     graph.add("batch", "merge", {{"meshes", edges}});
     add_pass(graph, "draw", "rasterize", {.size = frame}, {{"mesh", "@batch"}, {"pair", "each"}, {"order", order}});
 

@@ -105,8 +105,9 @@ TEST_P(Scheduling, RandomGraphsGiveTheRightSums) {
     Scheduler scheduler(device, std::move(graph), {"21", "22", "23"});
     for (int frame = 0; frame < 2; ++frame) {
       scheduler.render();
-      for (const int i : {21, 22, 23})
+      for (const int i : {21, 22, 23}) {
         ASSERT_TRUE(same(scheduler.download<float>(std::to_string(i)), std::vector(values, sums[i])));
+      }
     }
   }
 }

@@ -193,8 +193,9 @@ TEST_P(Shading, MotionComesFromNodesAndCameras) {
 TEST_P(Shading, AnyVertexAttributeIsAnOutput) {
   Geometry sheet = screen_sheet();
   sheet.attributes["wind"].components = 2;
-  for (const vec3& position : sheet.positions)
+  for (const vec3& position : sheet.positions) {
     sheet.attributes["wind"].values.emplace_back(position.x + position.y, 7, 0, 0);
+  }
   EXPECT_TRUE(same(Rendered(device, shot_of(sheet), {"attribute"}, {{"attribute", "wind"}}).get<vec2>("attribute"),
                    by_pixel([](ivec2 at) { return vec2(at.x - at.y, 7); }), Within{1e-4F}));
   EXPECT_THROW(Rendered(device, shot_of(sheet), {"attribute"}, {{"attribute", "rain"}}), std::runtime_error);

@@ -83,8 +83,9 @@ Cameras perspective_camera(dvec3 eye, dvec3 target, double fov, DepthRange range
 Shot screen_shot(const ScreenTriangles& triangles, ivec2 size) {
   std::vector<dvec3> points;
   for (const ScreenTriangle& triangle : triangles) {
-    for (const ivec2 corner : triangle.corners)
+    for (const ivec2 corner : triangle.corners) {
       points.emplace_back(corner.x / 256.0, -corner.y / 256.0, -triangle.distance);
+    }
   }
   return {Scene::of(soup_of(points)), screen_camera(size), size};
 }

@@ -29,10 +29,12 @@ class OnEachDevice : public testing::TestWithParam<const char*> {
   std::shared_ptr<simt::Device> device;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define WL_TEST_SUITE(Name)                                       \
   using Name = ::warpline::test::OnEachDevice;                    \
   INSTANTIATE_TEST_SUITE_P(, Name, testing::Values("cpu", "gpu"), \
                            [](const auto& device_name) { return std::string(device_name.param); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 class Random {
  public:
@@ -97,8 +99,9 @@ class Rendered {
 // Says how many values differ, and where the first does, instead of printing both lists.
 template <class T, class Alike = std::equal_to<T>>
 testing::AssertionResult same(const std::vector<T>& found, const std::vector<T>& expected, Alike alike = {}) {
-  if (found.size() != expected.size())
+  if (found.size() != expected.size()) {
     return testing::AssertionFailure() << found.size() << " values, not " << expected.size();
+  }
   size_t wrong = 0, first = 0;
   for (size_t i = found.size(); i-- > 0;) {
     if (alike(found[i], expected[i])) continue;

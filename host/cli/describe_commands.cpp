@@ -22,8 +22,9 @@ void describe_pass(const std::string& name) {
                port.need != Need::optional ? "; required" : note);
   };
   for (const auto& input : ports.inputs) print("input", input, "");
-  for (const auto& param : ports.params)
+  for (const auto& param : ports.params) {
     print("param", param, param.preset.is_null() ? "" : "; default " + param.preset.shown());
+  }
   for (const auto& output : ports.outputs) print("output", output, "");
 }
 

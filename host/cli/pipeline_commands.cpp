@@ -124,8 +124,9 @@ void check(Words words) {
 }
 
 void graph(Words words) {
-  if (const auto invocation = parse_invocation("graph", std::move(words)))
+  if (const auto invocation = parse_invocation("graph", std::move(words))) {
     fmt::print("{}", graph_of(*invocation).to_graphviz());
+  }
 }
 
 }  // namespace warpline::cli

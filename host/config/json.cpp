@@ -37,8 +37,9 @@ Json read_json(const std::filesystem::path& path) {
     if (!open_objects.back().insert(parsed.get<std::string>()).second) {
       throw std::runtime_error(fmt::format("the key {} is given twice", parsed.dump()));
     }
-    if (open_objects.back().size() > max_keys)
+    if (open_objects.back().size() > max_keys) {
       throw std::runtime_error(fmt::format("an object has over {} keys", max_keys));
+    }
     return true;
   };
   return naming_file(path, [&] {

@@ -72,8 +72,9 @@ class Scope {
         level_(parent != nullptr ? parent->level_ + 1 : 1),
         json_(read_json(source_.file)) {
     for (const Scope* above = parent; above != nullptr; above = above->parent_) {
-      if (fs::equivalent(above->source_.file, source_.file))
+      if (fs::equivalent(above->source_.file, source_.file)) {
         throw std::runtime_error(source_.shown + " includes itself");
+      }
     }
     if (level_ > max_nesting) throw std::runtime_error(fmt::format("pipelines nest deeper than {}", max_nesting));
     check_header();
@@ -174,8 +175,9 @@ class Scope {
       written.argument.edges = {prefix_ + value.get<std::string>().substr(1)};
     } else if (!items.empty()) {
       for (const Json& item : items) {
-        if (!starts_with_mark(item, '@'))
+        if (!starts_with_mark(item, '@')) {
           throw std::runtime_error("a list holds either numbers or edges, but found " + item.dump());
+        }
         written.argument.edges.push_back(prefix_ + item.get<std::string>().substr(1));
       }
     } else {

@@ -21,25 +21,28 @@ bool is_remark(const std::string& key, const Json& value) {
 }
 
 void add_cameras(const Json& json, const Scene* scene, Cameras& cameras) {
-  if (!json.is_object() || json.empty())
+  if (!json.is_object() || json.empty()) {
     throw std::runtime_error("expected an object with keys such as \"eye\" and \"target\"");
+  }
   CameraSettings settings;
   Ports ports;
   settings.describe(ports);
   for (const auto& [key, value] : json.items()) {
     if (is_remark(key, value)) continue;
     const Ports::Param* param = find_named(ports.params, key);
-    if (param == nullptr)
+    if (param == nullptr) {
       throw std::runtime_error(fmt::format("unknown key '{}'{}", key, suggestion(key, names_of(ports.params))));
+    }
     naming_file(key, [&] { param->assign(to_setting(value, {})); });
   }
   settings.check();
   std::ranges::copy(settings.make(scene), std::back_inserter(cameras.views));
-  if (cameras.views.size() > raster::max_views)
+  if (cameras.views.size() > raster::max_views) {
     throw std::runtime_error(fmt::format("it has over {} cameras", raster::max_views));
+  }
 }
 
-const Json& choose(const Json& json, std::string name, const Scene* scene) {
+Json choose(const Json& json, std::string name, const Scene* scene) {
   std::vector<std::string> names;
   for (const auto& [key, value] : json.items()) {
     if (json.is_object() && (value.is_object() || (value.is_array() && !value.empty() && value[0].is_object()))) {
@@ -50,8 +53,9 @@ const Json& choose(const Json& json, std::string name, const Scene* scene) {
   if (name.empty() && names.size() == 1) name = names[0];
   if (name.empty() && scene != nullptr && json.contains(scene->name)) name = scene->name;
   if (name.empty()) throw std::runtime_error(fmt::format("add #name to choose among {}", fmt::join(names, ", ")));
-  if (!json.contains(name))
+  if (!json.contains(name)) {
     throw std::runtime_error(fmt::format("it has no camera '{}'{}", name, suggestion(name, names)));
+  }
   return json[name];
 }
 
@@ -83,7 +87,7 @@ Cameras load_cameras(const std::filesystem::path& source, const Scene* scene) {
   const std::filesystem::path path = source.parent_path() / leaf.substr(0, mark);
   const Json json = read_json(path);
   return naming_file(path, [&] {
-    const Json& chosen = choose(json, mark == std::string::npos ? "" : leaf.substr(mark + 1), scene);
+    const Json chosen = choose(json, mark == std::string::npos ? "" : leaf.substr(mark + 1), scene);
     Cameras cameras;
     for (const Json& camera : chosen.is_array() ? chosen : Json::array({chosen})) add_cameras(camera, scene, cameras);
     if (cameras.views.empty()) throw std::runtime_error("its list of cameras is empty");

@@ -17,8 +17,9 @@ u8 to_srgb_byte(float linear) {
   constexpr size_t steps = 65535;
   static const auto table = [] {
     std::vector<u8> bytes(steps + 1);
-    for (size_t i = 0; i <= steps; ++i)
+    for (size_t i = 0; i <= steps; ++i) {
       bytes[i] = to_byte(static_cast<float>(linear_to_srgb(static_cast<double>(i) / steps)));
+    }
     return bytes;
   }();
   return table[round_to_int(saturate(linear) * steps)];

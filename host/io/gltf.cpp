@@ -89,8 +89,9 @@ void assemble(int mode, const std::vector<u32>& in, Geometry& geometry) {
 template <class Vector>
 Vector vector_or(const std::vector<double>& numbers, Vector fallback) {
   if (numbers.empty()) return fallback;
-  if (numbers.size() * sizeof(double) != sizeof(Vector))
+  if (numbers.size() * sizeof(double) != sizeof(Vector)) {
     throw std::runtime_error("a vector or matrix has the wrong length");
+  }
   std::ranges::copy(numbers, glm::value_ptr(fallback));
   return fallback;
 }
@@ -180,8 +181,9 @@ class Converter {
         warn(path_, "morph targets are not applied");
       }
     }
-    for (const Instance& part : meshes_[mesh])
+    for (const Instance& part : meshes_[mesh]) {
       scene_.instances.push_back({part.geometry, part.material, node, objects_});
+    }
     ++objects_;
   }
 

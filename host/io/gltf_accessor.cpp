@@ -93,8 +93,9 @@ std::vector<Vector> read_accessor(const tinygltf::Model& model, int index, Vecto
         sparse.indices.componentType, 1, false},
        [&](size_t, u32, double place) { set_component(places.emplace_back(), 0, place); });
   read(model, layout, [&](size_t i, u32 component, double value) {
-    if (places[i] >= values.size())
+    if (places[i] >= values.size()) {
       throw std::runtime_error(fmt::format("accessor {} has a sparse index out of range", index));
+    }
     set_component(values[places[i]], component, value);
   });
   return values;

@@ -2,10 +2,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
-#include <regex>
 
 #include "host/io/array_files.h"
+#include "pipelines/setting.h"
 
 namespace warpline {
 namespace {
@@ -43,20 +44,26 @@ Array read_npy(std::string_view bytes) {
   u32 length = 0;
   std::memcpy(&length, &bytes[8], start - 8);
   if (length > 1024 || length > bytes.size() - start) throw std::runtime_error("its header is damaged");
-  const std::string header(bytes.substr(start, length));
-  std::smatch type, shape;
-  if (!std::regex_search(header, type, std::regex("'descr': *'<f([48])'")) ||
-      !std::regex_search(header, shape, std::regex(R"('shape': *\((\d{1,9}), *(\d{1,9})(?:, *([1-4]))?,?\))")) ||
-      !std::regex_search(header, std::regex("'fortran_order': *False"))) {
-    throw std::runtime_error(
-        "expected float32 or float64 in C order, of shape (rows, columns) or (rows, columns, 1 to 4)");
+  std::string header(bytes.substr(start, length));
+  std::erase(header, ' ');
+  const bool doubles = header.find("'descr':'<f8'") != std::string::npos;
+  const size_t opening = header.find("'shape':(");
+  const size_t closing = header.find(')', opening);
+  if ((!doubles && header.find("'descr':'<f4'") == std::string::npos) || closing == std::string::npos ||
+      header.find("'fortran_order':False") == std::string::npos) {
+    throw std::runtime_error("expected float32 or float64, in C order");
   }
-  Array array{.meaning = Meaning::color,
-              .size = {std::stoul(shape[2]), std::stoul(shape[1]), 1},
-              .channels = shape[3].matched ? static_cast<u32>(std::stoul(shape[3])) : 1};
+  std::string sides = header.substr(opening + 9, closing - opening - 9);
+  if (sides.ends_with(',')) sides.pop_back();
+  std::vector<double> shape = Setting::from_command_line(sides).as_numbers();
+  if (shape.size() == 2) shape.push_back(1);
+  if (shape.size() != 3 || std::ranges::min(shape) < 1 || std::ranges::max(shape) > 1e9 || shape[2] > 4) {
+    throw std::runtime_error("expected the shape (rows, columns) or (rows, columns, 1 to 4)");
+  }
+  Array array{.meaning = Meaning::color, .size = {shape[1], shape[0], 1}, .channels = static_cast<u32>(shape[2])};
   const auto values = std::make_shared<std::vector<float>>();
-  (type[1] == "4" ? convert_to_floats<float> : convert_to_floats<double>)(bytes.substr(start + length), *values,
-                                                                          array.count());
+  (doubles ? convert_to_floats<double> : convert_to_floats<float>)(bytes.substr(start + length), *values,
+                                                                   array.count());
   array.memory = {values, values->data()};
   return array;
 }

@@ -61,8 +61,9 @@ class Reader {
 
   explicit Reader(std::string_view bytes) : rest_(bytes) {
     if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-    if (lowercase(take_word(rest_)) != "ply")
+    if (lowercase(take_word(rest_)) != "ply") {
       throw std::runtime_error("it does not start with 'ply' in ASCII or UTF-8");
+    }
     while (read_header_line()) {
     }
     if (!encoding_) throw std::runtime_error("its header has no 'format'");
@@ -128,7 +129,7 @@ class Reader {
   T binary() {
     std::array<char, sizeof(T)> bytes{};
     expect(sizeof(T));
-    std::memcpy(bytes.data(), rest_.data(), sizeof(T));
+    std::copy_n(rest_.begin(), sizeof(T), bytes.begin());
     rest_.remove_prefix(sizeof(T));
     if (encoding_ == Encoding::big_endian) std::ranges::reverse(bytes);
     return bit_cast<T>(bytes);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "host/io/files.h"
@@ -42,15 +43,15 @@ Scheduler::Scheduler(std::shared_ptr<simt::Device> device, Graph graph, const st
 
 void Scheduler::find_live_nodes() {
   std::set<std::string> unset;
-  for (auto index = graph_.order.rbegin(); index != graph_.order.rend(); ++index) {
-    Graph::Node& node = graph_.nodes[*index];
+  for (const size_t index : std::views::reverse(graph_.order)) {
+    Graph::Node& node = graph_.nodes[index];
     bool live = node.writes_file;
     for (size_t port = 0; port < node.ports.outputs.size(); ++port) {
-      const PortState& state = states_[*index].ports[port];
+      const PortState& state = states_[index].ports[port];
       live |= node.ports.outputs[port].slot->wanted = state.kept || state.readers != 0;
     }
     if (!live) continue;
-    live_.push_back(*index);
+    live_.push_back(index);
     unset.insert(node.unset.begin(), node.unset.end());
     for (const auto& [input, link] : node.links) {
       PortState& source = states_[link.node].ports[link.port];

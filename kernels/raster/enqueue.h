@@ -113,8 +113,9 @@ class UnitWriter {
       if (total == 0) continue;
       const simt::Queue::Slots slots = reserve_parcels(total);
       WL_NO_UNROLL
-      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i)
+      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i) {
         post(slots.first + i, word * 32 + take_highest_bit(bits));
+      }
     }
   }
 
@@ -140,7 +141,7 @@ class UnitWriter {
     has_large_ |= !compact;
     note_regions(candidate.box);
     if (!fits_) return;
-    queues_.records.store(first_record_ + slot, candidate.finish(space_.ids[primitive.place()], cutout_, frame_.style),
+    queues_.records.store(first_record_ + slot, candidate.finish(unit_.id_of(space_, primitive), cutout_, frame_.style),
                           candidate.box, compact);
     if (!compact) return;
 

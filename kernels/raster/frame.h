@@ -125,6 +125,7 @@ struct Frame {
   const Draw* draws;
   u32 draw_count;
   u32 cluster_count;
+  bool keeps_order;                          // its clusters are in input order
   u32 clusters_per_draw, clusters_per_view;  // 0 unless all have the same number
 
   WL_DEVICE u32 bin_columns() const { return divide_up<u32>(size.x, Bins::width); }

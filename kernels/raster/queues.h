@@ -200,8 +200,9 @@ struct Clear {
     const u32 first = block.index * threads + block.thread;
     const u32 stride = block.count * threads;
     if (first == 0 && counters != nullptr) {
-      for (u32 i = 0; i < simt::queue_shards; ++i)
+      for (u32 i = 0; i < simt::queue_shards; ++i) {
         counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
+      }
       counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units =
           counters->lost_parcels = 0;
     }

@@ -40,33 +40,31 @@ struct Setup {
     if (any_of(first >= end, is_outside(warp, draw, own))) return;
 
     // All loads start at once. Lanes past the end get what follows, and ignore it.
-    const Unit unit{&draw, index, own.first_vertex};
+    const Unit unit{&draw, index, own.first_vertex, skipped, draw.first_id};
     UnitSpace& space = shared.of_warp[warp.index];
     const Clusters arrays = draw.clusters;
     vec3 positions[vertex_rounds];
     PackedPrimitive primitives[primitive_rounds];
-    u32 ids[primitive_rounds];
+    u32 indices[primitive_rounds];
     WL_UNROLL
-    for (u32 round = 0; round < vertex_rounds; ++round)
+    for (u32 round = 0; round < vertex_rounds; ++round) {
       positions[round] = unit.position(warp.lane, round * simt::warp_size);
+    }
     WL_UNROLL
     for (u32 round = 0; round < primitive_rounds; ++round) {
       const u32 own_first = first + warp.lane, further = round * simt::warp_size;
       primitives[round] = simt::load_ahead(arrays.primitives + own_first + further);
-      ids[round] = arrays.primitive_indices != nullptr
-                       ? simt::load_ahead(arrays.primitive_indices + own_first + further)
-                       : own_first + further;
+      indices[round] = arrays.primitive_indices != nullptr
+                           ? simt::load_ahead(arrays.primitive_indices + own_first + further)
+                           : own_first + further;
     }
     if (KeepsPositions<VertexShader> && draw.unclipped) {
       snap_vertices<false>(warp, unit, space, positions, vertices);
     } else {
       snap_vertices<true>(warp, unit, space, positions, vertices);
     }
-    const u32 first_id = draw.first_id;
     WL_UNROLL
-    for (u32 round = 0; round < primitive_rounds; ++round) {
-      space.ids[(skipped + lane_in(warp, round)) % cluster_primitives] = first_id + ids[round];
-    }
+    for (u32 round = 0; round < primitive_rounds; ++round) space.indices[lane_in(warp, round)] = indices[round];
     warp.sync();
     const u32 candidates = keep_near_samples(warp, draw, space, primitives, end - first);
     simt::await_previous_launch();
@@ -167,7 +165,7 @@ struct Setup {
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
       const PackedPrimitive primitive = space.survivors[least(first + warp.lane, candidates - 1)];
-      const u32 id = space.ids[primitive.place()];
+      const u32 id = unit.id_of(space, primitive);
       Candidate candidate{};
       const bool snapped = fetch_corners(space, primitive, candidate);
       const bool small = all_of(present, snapped, candidate.outline().extent() < limit);

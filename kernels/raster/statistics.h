@@ -71,8 +71,9 @@ struct Census {
     const uvec3 sides(sides_beyond(view, a), sides_beyond(view, b), sides_beyond(view, c));
     if (((sides.x | sides.y | sides.z) & not_finite_bit) != 0) return Statistic::not_finite;
     if (!may_show(sides.x, sides.y, sides.z)) return Statistic::outside;
-    if (!all_of(needs_no_clipping(view, a), needs_no_clipping(view, b), needs_no_clipping(view, c)))
+    if (!all_of(needs_no_clipping(view, a), needs_no_clipping(view, b), needs_no_clipping(view, c))) {
       return Statistic::clipped;
+    }
     if (draw.mesh.topology != Topology::triangles) return Statistic::kept;
 
     Candidate candidate{snap(view, a), snap(view, b), snap(view, c)};

@@ -40,8 +40,9 @@ struct TileMasks {
       const auto spans = Edges::for_samples<Wide>(outline, centre_of(origin) + offset, conservative)
                              .template spans<Crossing, Tiles::width>();
       WL_UNROLL
-      for (u32 strip = 0; strip < strips_per_tile; ++strip)
+      for (u32 strip = 0; strip < strips_per_tile; ++strip) {
         words[strip][sample] = spans.word(static_cast<i32>(strip * strip_height));
+      }
     }
     if (!conservative) return;
     // Edges that are moved outwards meet far beyond a sharp corner.

@@ -19,8 +19,8 @@ inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width /
 struct UnitSpace {
   Corner corners[cluster_vertices];
   PackedPrimitive survivors[cluster_primitives];
-  u32 ids[cluster_primitives];     // by place
-  u8 to_clip[cluster_primitives];  // indices of survivors
+  u32 indices[cluster_primitives];  // of the unit's primitives, in the mesh
+  u8 to_clip[cluster_primitives];   // indices of survivors
   union {
     u32 cells[cluster_vertices];
     RowJobs row_jobs;
@@ -31,7 +31,11 @@ struct UnitSpace {
 struct Unit {
   const Draw* draw;
   u32 index;  // in its batch
-  u32 first_vertex;
+  u32 first_vertex, first_place, first_id;
+
+  WL_DEVICE u32 id_of(const UnitSpace& space, PackedPrimitive primitive) const {
+    return first_id + space.indices[primitive.place() - first_place];
+  }
 
   WL_DEVICE vec3 position(u32 vertex, u32 further = 0) const {
     const float* x = &(draw->clusters.positions + (first_vertex + vertex))[further].x;

@@ -89,8 +89,9 @@ struct ResolveAttributes {
     store_if_wanted(motions, index, values.motion);
     WL_UNROLL
     for (u32 i = 0; i < 4; ++i) {
-      if (i < custom_components)
+      if (i < custom_components) {
         store_if_wanted(custom, index * custom_components + i, values.custom[static_cast<int>(i)]);
+      }
     }
   }
 };

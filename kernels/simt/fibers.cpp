@@ -5,6 +5,7 @@
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <deque>
+#include <mutex>
 #include <numeric>
 #include <random>
 #include <span>
@@ -122,7 +123,8 @@ class Worker {
                                    fiber->scheduler = std::move(scheduler);
                                    for (;;) {
                                      body_(context_, thread);
-                                     meet(Meeting::finished);
+                                     fiber->meeting = Meeting::finished;
+                                     jump(fiber->scheduler, fiber->scheduler_stack);
                                    }
                                  });
   }
@@ -150,8 +152,41 @@ class Worker {
   void* context_ = nullptr;
 };
 
-// Never destroyed: that would unwind suspended fibers, by an exception through kernel code.
+// Workers are never destroyed: that would unwind suspended fibers, by an exception through kernel code. A thread that
+// ends leaves its own to the next.
+class Workers {
+ public:
+  static Workers& all() {
+    static auto* const workers = new Workers;
+    return *workers;
+  }
+
+  Worker* hire() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return &made_.emplace_back();
+    Worker* hired = idle_.back();
+    idle_.pop_back();
+    return hired;
+  }
+
+  void dismiss(Worker* dismissed) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(dismissed);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<Worker> made_;
+  std::vector<Worker*> idle_;
+};
+
 thread_local Worker* worker __attribute__((tls_model("initial-exec"))) = nullptr;
+
+struct DismissAtThreadExit {
+  ~DismissAtThreadExit() {
+    if (worker != nullptr) Workers::all().dismiss(worker);
+  }
+};
 
 }  // namespace
 
@@ -165,7 +200,8 @@ u32 meet(Meeting meeting, u32 value, u32 source_lane) {
 }
 
 void run_threads(u32 threads, ThreadBody body, void* context, u64 shuffle_seed) {
-  if (worker == nullptr) worker = new Worker;
+  static thread_local const DismissAtThreadExit at_exit;
+  if (worker == nullptr) worker = Workers::all().hire();
   try {
     worker->run(threads, body, context, shuffle_seed);
   } catch (...) {

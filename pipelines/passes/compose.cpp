@@ -76,8 +76,9 @@ class Place final : public Pass {
       placed.nodes.insert(placed.nodes.end(), {copy, node_});
       const size_t first = placed.instances.size();
       placed.append(original, placed.nodes.size() - 1);
-      for (Instance& instance : std::span(placed.instances).subspan(first))
+      for (Instance& instance : std::span(placed.instances).subspan(first)) {
         instance.material -= placed.materials.size();
+      }
     }
     output_.set(std::move(placed));
   }

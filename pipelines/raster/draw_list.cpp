@@ -282,6 +282,7 @@ DrawList::DrawList(Residency& residency, const Scene& scene, const Cameras& came
   frame_.size = {options.size.width, options.size.height, views};
   frame_.sampling = options.sampling;
   frame_.style = options.style;
+  frame_.keeps_order = options.layout == Layout::input_order;
   tables_.light_count = static_cast<u32>(lights_.size() / views);
   tables_.sky = options.sky;
   tables_.anisotropy = options.anisotropy;

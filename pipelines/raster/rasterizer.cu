@@ -2,7 +2,7 @@
 
 #include "kernels/raster/bin.h"
 #include "kernels/raster/bin_order.h"
-#include "pipelines/raster/policy::h"
+#include "pipelines/raster/policy.h"
 #include "pipelines/raster/rasterizer.h"
 
 namespace warpline {
@@ -90,6 +90,9 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
 
 void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
   const Frame& frame = job.frame;
+  if (job.order == Order::input && !frame.keeps_order) {
+    throw std::logic_error("drawing in input order needs a draw list with Layout::input_order");
+  }
   const bool direct = job.direct.keys != nullptr;
   const u32 queued_occupancy = job.order == Order::input ? policy::ordered_setup_occupancy : policy::setup_occupancy;
   const u32 part_bits = choose_part_bits(stream.device(), frame.cluster_count,

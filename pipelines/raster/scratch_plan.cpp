@@ -77,8 +77,9 @@ bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
   load_ = {};
   for (const raster::Counters& batch : batches) {
     if (batch.has_large_units != 0) fitted &= std::exchange(takes_large_, true);
-    if (batch.entries > load_.entries)
+    if (batch.entries > load_.entries) {
       load_ = {batch.crowded_bins + batch.other_bins, batch.crowded_bins, batch.entries};
+    }
     demand = {greatest(demand.records, batch.records.demand()), greatest(demand.parcels, batch.parcels.demand()),
               greatest(demand.entries, batch.entries)};
   }

@@ -195,7 +195,8 @@ class Builder {
         std::make_shared<const TextureImage>(TextureImage{paint_twigs, true, {.wrap_v = shading::Wrap::clamp}});
     const auto first_material = static_cast<u32>(scene.materials.size());
     for (u32 i = 0; i < shades * distances; ++i) {
-      const float mist = haze_at(eye + vec3(0, 0, 30 * (i / shades + 0.5F)));
+      const u32 band = i / shades;
+      const float mist = haze_at(eye + vec3(0, 0, 30 * (band + 0.5F)));
       const vec3 needles =
           glm::mix(vec3(0.012F, 0.05F, 0.03F), vec3(0.12F, 0.2F, 0.03F), (i % shades) / (shades - 1.0F));
       // Trees in a mountain's shadow take no light, not even a highlight.
@@ -209,7 +210,7 @@ class Builder {
     }
     const auto fir = seal(make_fir());
     std::minstd_rand engine(seed + 1);
-    const auto random = [&] { return static_cast<float>(engine()) / std::minstd_rand::max(); };
+    const auto random = [&] { return static_cast<float>(engine()) * 0x1p-31F; };
     for (int attempt = 0; attempt < 22000; ++attempt) {
       const float distance = 22 + 200 * std::pow(random(), 0.8F);
       const vec2 at = vec2(1.6F * random() - 0.8F, -1) * distance;
