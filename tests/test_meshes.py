@@ -72,6 +72,7 @@ def test_a_ply_without_faces_is_points(warpline):
         ("a.ply", SQUARE.replace("1 1 0", "1 1 0 5").encode(), "row"),
         ("a.ply", SQUARE.replace("1 1 0", "1,5 1 0").encode(), "'1,5'"),
         ("a.ply", (SQUARE + "3 0 1 2\n").encode(), "more rows"),
+        ("a.ply", SQUARE.replace("element face", "element\xa0face").encode(), "not plain ASCII"),
         ("a.ply", b"", "'ply'"),
         ("a.ply.gz", gzip.compress(BINARY)[:-12], "gzip"),
         ("a.glb", b"glTF" + bytes(40), "glTF"),

@@ -160,6 +160,9 @@ class Reader {
       }
       property.type = type_named(type);
       property.name = word();
+    } else if (!std::ranges::all_of(keyword, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+      // Exporters leave free text in headers, so only a line that may be a damaged keyword is refused.
+      throw std::runtime_error(fmt::format("a header line starts with {:?}, which is not plain ASCII", keyword));
     }
     return keyword != "end_header";
   }

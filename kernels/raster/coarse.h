@@ -9,7 +9,7 @@ namespace warpline::raster {
 
 struct Coarse {
   static constexpr u32 threads = Queues::groups_together * simt::warp_size;
-  static constexpr u32 blocks_per_processor = 6;
+  static constexpr u32 blocks_per_processor = 8;
   struct Shared {
     u32 words[2][simt::warp_size][Queues::groups_together + 1];  // by turns; padded against bank conflicts
   };

@@ -182,7 +182,10 @@ struct Fine {
     const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
     bool shows = all_of(present, masks.any());
     if constexpr (Target::hides && Strips == strips_per_tile) {
-      shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, masks.full(), !triangle.cutout), pixels);
+      // A few fragments cost less than the test that would spare them.
+      if (tile.warp.any(packed.summary.tall())) {
+        shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, masks.full(), !triangle.cutout), pixels);
+      }
     }
     const u32 lane = tile.warp.lane;
     tile.warp.sync();

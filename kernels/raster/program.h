@@ -56,7 +56,7 @@ struct Plane {
   }
 
   WL_DEVICE void store(size_t sample, const T& value) const {
-    if (samples != nullptr) samples[sample] = value;
+    if (samples != nullptr) simt::store_streaming(samples + sample, value);
   }
 };
 

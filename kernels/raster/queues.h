@@ -40,6 +40,7 @@ struct Records {
     u32 bits;
 
     WL_DEVICE bool compact() const { return bits >> 31 == 0; }
+    WL_DEVICE bool tall() const { return bits >> 27 > 2; }  // over more than two rows of tiles, or not compact
     WL_DEVICE Box tiles() const {
       const ivec2 low(bits & 0x7FF, bits >> 11 & 0xFFF);
       return {low, low + ivec2(bits >> 23 & 15, bits >> 27)};

@@ -4,6 +4,7 @@
 #include "kernels/raster/direct.h"
 #include "kernels/raster/queues.h"
 #include "kernels/raster/shaders.h"
+#include "kernels/simt/streaming.h"
 
 namespace warpline::raster {
 

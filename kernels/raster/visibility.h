@@ -3,6 +3,7 @@
 
 #include "kernels/raster/fine.h"
 #include "kernels/raster/shaders.h"
+#include "kernels/simt/streaming.h"
 
 namespace warpline::raster {
 
@@ -44,7 +45,7 @@ struct VisibilityTarget {
   WL_DEVICE void store(const Frame& frame, size_t at, const Pixel& pixel) const {
     WL_UNROLL
     for (u32 i = 0; i < capacity; ++i) {
-      if (i < samples(frame)) keys[at * samples(frame) + i] = pixel.keys[i];
+      if (i < samples(frame)) simt::store_streaming(keys + (at * samples(frame) + i), pixel.keys[i]);
     }
   }
 

@@ -209,18 +209,6 @@ WL_DEVICE bool speculate([[maybe_unused]] bool needed) {
 #endif
 }
 
-// Loads 32 bits that no running kernel writes, here and now. The compiler would put a plain load next to its use.
-template <class T>
-WL_DEVICE T load_ahead(const T* source) {
-#ifdef __CUDA_ARCH__
-  u32 bits;
-  asm volatile("ld.global.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
-  return bit_cast<T>(bits);
-#else
-  return *source;
-#endif
-}
-
 // The `Shared` of a kernel that needs none.
 struct NoShared {};
 

@@ -25,7 +25,8 @@ inline constexpr u32 first_views_share = 5;
 // A bin is crowded if it has this many entries, and at least one in `crowded_share` of the frame's.
 inline constexpr u32 crowded_entries = 768;
 inline constexpr u32 crowded_share = 128;
-// Bins with more entries than this on average are put in order by larger blocks.
+// Bins with more entries than this on average are put in order by larger blocks, and by the largest if they are
+// few or crowded.
 inline constexpr u32 long_list = 384;
 // Launches are sized by the last frame, but never so small that a changed scene would leave the GPU idle.
 inline constexpr u32 least_expected_bins = 128;

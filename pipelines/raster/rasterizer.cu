@@ -36,10 +36,13 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
   const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
   if (queues.arrivals != nullptr) {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
-    if (expected.entries > u64{expected.bins} * policy::long_list) {
-      stream.launch("raster.bin.order", expected.bins, OrderBinLists<1024>{queues, batch.units});
+    const auto order = [&](const auto& kernel) { stream.launch("raster.bin.order", expected.bins, kernel); };
+    if (expected.entries <= u64{expected.bins} * policy::long_list) {
+      order(OrderBinLists<256>{queues, batch.units});
+    } else if (expected.bins > 2 * stream.device().processors() && expected.crowded_bins == 0) {
+      order(OrderBinLists<512>{queues, batch.units});
     } else {
-      stream.launch("raster.bin.order", expected.bins, OrderBinLists<256>{queues, batch.units});
+      order(OrderBinLists<1024>{queues, batch.units});
     }
   } else {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
