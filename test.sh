@@ -18,13 +18,13 @@ prepare() {
   local architectures cuda=OFF
   architectures=$(gpu_architectures)
   if has_nvcc; then cuda=ON; fi
-  build build/tests -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}"
+  build build/check -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}"
 }
 
 run_tests() {
   local program
-  for program in build/tests/bin/{warpline-tests,*-check}; do "$program" --gtest_brief=1; done
-  WARPLINE_BUILD=build/tests $python_tools/pytest -q -rs tests
+  for program in build/check/bin/{warpline-tests,*-check}; do "$program" --gtest_brief=1; done
+  WARPLINE_BUILD=build/check $python_tools/pytest -q -rs tests
 }
 
 run_sanitizers() {
@@ -35,7 +35,7 @@ run_sanitizers() {
 
 run_lint() {
   install_packages clang-format-22 clang-tidy-22
-  scripts/lint.sh build/tests $python_tools
+  scripts/lint.sh build/check $python_tools
 }
 
 (($#)) || set -- tests sanitizers lint

@@ -16,18 +16,27 @@ WL_DEVICE float apply_curve(ToneCurve curve, float light) {
   return saturate(light * (2.51F * light + 0.03F) / (light * (2.43F * light + 0.59F) + 0.14F));
 }
 
-struct ToneMapPixels {
-  const float* in;
-  float* out;
-  u32 channels;  // a fourth is alpha, by which the others are premultiplied
+struct ToneMap {
   float gain;
   ToneCurve curve;
 
-  WL_DEVICE void operator()(size_t index) const {
-    const size_t pixel = channels == 4 ? index / 4 * 4 : index;
-    const float alpha = channels == 4 && in[pixel + 3] > 0 ? in[pixel + 3] : 1;
-    out[index] = index == pixel + 3 ? in[index] : apply_curve(curve, in[index] * gain / alpha) * alpha;
+  WL_DEVICE float operator()(float light) const { return apply_curve(curve, light * gain); }
+
+  // The colour is premultiplied.
+  WL_DEVICE Aligned4 operator()(Aligned4 pixel) const {
+    const float alpha = pixel.value.a > 1e-30F ? pixel.value.a : 1;
+    const vec3 light = vec3(pixel.value) * (1 / alpha);
+    return {vec4(vec3((*this)(light.r), (*this)(light.g), (*this)(light.b)) * alpha, pixel.value.a)};
   }
+};
+
+template <class Value>
+struct ToneMapValues {
+  const Value* in;
+  Value* out;
+  ToneMap map;
+
+  WL_DEVICE void operator()(size_t index) const { out[index] = map(in[index]); }
 };
 
 }  // namespace warpline::image

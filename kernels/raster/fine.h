@@ -2,8 +2,8 @@
 // mask of one triangle. A transpose then gives each lane the triangles that cover its own pixel, and it merges them in
 // order. No two lanes ever touch one pixel, so blending needs no atomics and no conflict tests.
 //
-// Usually one warp takes a tile. In a crowded bin, or with several samples, a block takes it as a team: each warp finds
-// the masks of its own 32 triangles, and then merges all 128 into its own strip.
+// Usually one warp takes a tile. In a crowded bin, or with several samples or varyings, a block takes it as a team:
+// each warp finds the masks of its own 32 triangles, and then merges all 128 into its own strip.
 #pragma once
 
 #include "kernels/raster/coarse.h"
@@ -37,6 +37,9 @@ struct Fine {
   // If it fits a few registers, whatever `prepare` loads can arrive while the masks are found.
   static constexpr bool prepares_early = sizeof(Prepared) <= 32;
 
+  // With much work for each fragment, one warp would take too long over the busiest tile.
+  static constexpr bool all_teams = Target::multisampled || !prepares_early;
+
   // A warp's 32 triangles.
   struct Round {
     Records::Depth depths[simt::warp_size];  // with the id complemented
@@ -59,7 +62,7 @@ struct Fine {
   u32 background_blocks;
 
   static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) {
-    return Target::multisampled ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps);
+    return all_teams ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps);
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
@@ -67,12 +70,12 @@ struct Fine {
       paint_background(block);
       return;
     }
-    const u32 crowded = Target::multisampled ? queues.listed_bins() : queues.counters->crowded_bins;
+    const u32 crowded = all_teams ? queues.listed_bins() : queues.counters->crowded_bins;
     const u32 turns = blocks_for(queues.listed_bins(), crowded);
     for (u32 turn = block.index - background_blocks; turn < turns; turn += block.count - background_blocks) {
       if (turn < crowded * 32) {
         draw_tile<true>(block, shared, queues.bin_list(turn / 32), turn % 32);
-      } else if constexpr (!Target::multisampled) {
+      } else if constexpr (!all_teams) {
         const u32 tile = (turn - crowded * 32) * warps + block.warp_index;
         draw_tile<false>(block, shared, queues.bin_list(crowded + tile / 32), tile % 32);
       }

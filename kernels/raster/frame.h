@@ -126,6 +126,7 @@ struct Frame {
   u32 draw_count;
   u32 cluster_count;
   bool keeps_order;                          // its clusters are in input order
+  bool repeats_meshes;                       // instances or views read most clusters several times
   u32 clusters_per_draw, clusters_per_view;  // 0 unless all have the same number
 
   WL_DEVICE u32 bin_columns() const { return divide_up<u32>(size.x, Bins::width); }

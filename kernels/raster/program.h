@@ -87,7 +87,7 @@ template <bool Multisampled, bool Tests, class Shaders>
 struct ProgramTarget {
   static constexpr bool multisampled = Multisampled;
   static constexpr bool hides = false;
-  static constexpr u32 blocks_per_processor = Tests ? 3 : 7;
+  static constexpr u32 blocks_per_processor = Tests ? 4 : 7;
   static constexpr u32 capacity = sample_capacity<Multisampled>;
 
   struct Sample {

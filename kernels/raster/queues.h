@@ -196,6 +196,7 @@ struct Clear {
   u32 cursor_words;
   DepthKey* keys;
   size_t key_count;
+  bool several_views = false;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const u32 first = block.index * threads + block.thread;
@@ -209,7 +210,13 @@ struct Clear {
     }
     if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
     for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;
-    for (size_t pair = first; pair < key_count / 2; pair += stride) reinterpret_cast<KeyPair*>(keys)[pair] = {};
+    // What is written last stays in L2. That should be the view that is drawn next, or the middle of a single one.
+    auto* const pairs = reinterpret_cast<KeyPair*>(keys);
+    const size_t count = key_count / 2, upwards = several_views ? 0 : count / 2;
+    for (size_t pair = first; pair < count - upwards; pair += stride) {
+      if (pair < upwards) pairs[pair] = {};
+      pairs[count - 1 - pair] = {};
+    }
   }
 };
 

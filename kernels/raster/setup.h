@@ -39,25 +39,10 @@ struct Setup {
     const u32 first = own.first_primitive + skipped, end = least(first + part_size, headers[1].first_primitive);
     if (any_of(first >= end, is_outside(warp, draw, own))) return;
 
-    // All loads start at once. Lanes past the end get what follows, and ignore it.
     const Unit unit{&draw, index, own.first_vertex, skipped, draw.first_id};
     UnitSpace& space = shared.of_warp[warp.index];
-    const Clusters arrays = draw.clusters;
-    vec3 positions[vertex_rounds];
-    PackedPrimitive primitives[primitive_rounds];
-    u32 indices[primitive_rounds];
-    WL_UNROLL
-    for (u32 round = 0; round < vertex_rounds; ++round) {
-      positions[round] = unit.position(warp.lane, round * simt::warp_size);
-    }
-    WL_UNROLL
-    for (u32 round = 0; round < primitive_rounds; ++round) {
-      const u32 own_first = first + warp.lane, further = round * simt::warp_size;
-      primitives[round] = simt::load_ahead(arrays.primitives + own_first + further);
-      indices[round] = arrays.primitive_indices != nullptr
-                           ? simt::load_ahead(arrays.primitive_indices + own_first + further)
-                           : own_first + further;
-    }
+    const auto [positions, primitives, indices] =
+        frame.repeats_meshes ? load<false>(warp, unit, first) : load<true>(warp, unit, first);
     if (KeepsPositions<VertexShader> && draw.unclipped) {
       snap_vertices<false>(warp, unit, space, positions, vertices);
     } else {
@@ -87,6 +72,31 @@ struct Setup {
   struct Kept {
     u32 survivors, unsnapped;
   };
+  struct Loaded {
+    vec3 positions[vertex_rounds];
+    PackedPrimitive primitives[primitive_rounds];
+    u32 indices[primitive_rounds];
+  };
+
+  // All loads start at once. Lanes past the end get what follows, and ignore it.
+  template <bool Streaming>
+  static WL_DEVICE Loaded load(const simt::Warp& warp, const Unit& unit, u32 first_primitive) {
+    const Clusters arrays = unit.draw->clusters;
+    Loaded loaded;
+    WL_UNROLL
+    for (u32 round = 0; round < vertex_rounds; ++round) {
+      loaded.positions[round] = unit.position<Streaming>(warp.lane, round * simt::warp_size);
+    }
+    WL_UNROLL
+    for (u32 round = 0; round < primitive_rounds; ++round) {
+      const u32 first = first_primitive + warp.lane, further = round * simt::warp_size;
+      loaded.primitives[round] = simt::load_ahead<Streaming>(arrays.primitives + first + further);
+      loaded.indices[round] = arrays.primitive_indices != nullptr
+                                  ? simt::load_ahead<Streaming>(arrays.primitive_indices + first + further)
+                                  : first + further;
+    }
+    return loaded;
+  }
 
   WL_DEVICE i32 reach() const { return Direct ? 0 : frame.sampling.reach(); }
 

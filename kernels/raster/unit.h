@@ -38,9 +38,10 @@ struct Unit {
     return first_id + space.indices[primitive.place() - first_place];
   }
 
+  template <bool Streaming = false>
   WL_DEVICE vec3 position(u32 vertex, u32 further = 0) const {
     const float* x = &(draw->clusters.positions + (first_vertex + vertex))[further].x;
-    return {simt::load_ahead(x), simt::load_ahead(x + 1), simt::load_ahead(x + 2)};
+    return {simt::load_ahead<Streaming>(x), simt::load_ahead<Streaming>(x + 1), simt::load_ahead<Streaming>(x + 2)};
   }
 
   // `own` is `*draw`, or a copy of it in registers.

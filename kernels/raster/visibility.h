@@ -15,7 +15,7 @@ struct VisibilityTarget {
   static constexpr bool multisampled = Multisampled;
   static constexpr bool hides = !Multisampled;
   static constexpr bool cuts = !std::is_same_v<Cutout, NoCutout>;
-  static constexpr u32 blocks_per_processor = Multisampled || cuts ? 4 : 8;
+  static constexpr u32 blocks_per_processor = Multisampled ? 4 : 8;
   static constexpr u32 capacity = sample_capacity<Multisampled>;
 
   struct Pixel {

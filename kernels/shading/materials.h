@@ -94,16 +94,6 @@ WL_DEVICE vec3 outward_normal(const SceneTables& scene, const raster::Fragment<V
   return direction_of(scene.placement(fragment.draw).normal_from_object * face);
 }
 
-template <class Varyings>
-WL_DEVICE void apply_alpha_mask(const Material& material, float alpha, bool to_coverage,
-                                raster::Fragment<Varyings>& fragment) {
-  if (to_coverage) {
-    fragment.alpha_to_coverage(alpha);
-  } else if (!(alpha >= material.alpha_cutoff)) {
-    fragment.discard();
-  }
-}
-
 struct CutoutVertexShader {
   static constexpr bool keeps_positions = true;
   struct Varyings {
@@ -119,13 +109,25 @@ struct CutoutVertexShader {
 };
 
 struct CutoutShader {
+  struct Flat {
+    const Texture* map;
+    float alpha, cutoff;
+  };
   SceneTables scene;
   bool alpha_to_coverage;
 
-  WL_DEVICE float operator()(raster::Fragment<CutoutVertexShader::Varyings>& fragment) const {
-    const Material& material = scene.material(fragment.draw);
-    const float alpha = material.base_color.a * fragment.in.alpha * scene.sample(material.base_color_map, fragment).a;
-    apply_alpha_mask(material, alpha, alpha_to_coverage, fragment);
+  WL_DEVICE Flat flat(u32 /*id*/, const raster::Draw& draw) const {
+    const Material& material = scene.material(&draw);
+    return {material.base_color_map, material.base_color.a, material.alpha_cutoff};
+  }
+
+  WL_DEVICE float operator()(raster::Fragment<CutoutVertexShader::Varyings>& fragment, const Flat& mask) const {
+    const float alpha = mask.alpha * fragment.in.alpha * scene.sample(mask.map, fragment).a;
+    if (alpha_to_coverage) {
+      fragment.alpha_to_coverage(alpha);
+    } else if (!(alpha >= mask.cutoff)) {
+      fragment.discard();
+    }
     return alpha;
   }
 };
@@ -145,7 +147,7 @@ struct MaterialShader {
     const vec4 base = material.base_color * fragment.in.color * scene.sample(material.base_color_map, fragment);
     float alpha = material.alpha_mode == AlphaMode::opaque || alpha_use == AlphaUse::ignored ? 1 : base.a;
     if (material.alpha_mode == AlphaMode::mask && alpha_use == AlphaUse::by_material) {
-      apply_alpha_mask(material, alpha, false, fragment);
+      if (!(alpha >= material.alpha_cutoff)) fragment.discard();
       alpha = 1;
     }
     const vec3 normal = outward_normal(scene, fragment);

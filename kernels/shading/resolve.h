@@ -97,6 +97,7 @@ struct ResolveAttributes {
 };
 
 struct ResolveColor {
+  static constexpr u32 blocks_per_processor = 3;
   raster::Frame frame;
   const raster::DepthKey* keys;
   MaterialShader shader;

@@ -78,14 +78,19 @@ struct Texture {
     const ivec2 extent = size_of(level);
     const Taps u = taps_along(uv.x, extent.x, sampler.wrap_u, smooth);
     const Taps v = taps_along(uv.y, extent.y, sampler.wrap_v, smooth);
-    const auto texel = [&](i32 x, i32 y) {
-      const Texel value = texels[level_starts[level] + y * extent.x + x];
-      return vec4(value.channels[0], value.channels[1], value.channels[2], value.channels[3]);
-    };
-    const auto mix = [](vec4 from, vec4 to, float share) { return from + (to - from) * share; };
-    return mix(mix(texel(u.first, v.first), texel(u.second, v.first), u.blend),
-               mix(texel(u.first, v.second), texel(u.second, v.second), u.blend), v.blend) *
-           (1.0F / 65535);
+    const Texel* level_texels = texels + level_starts[level];
+    const auto texel = [&](i32 x, i32 y) { return level_texels[y * extent.x + x]; };
+    const Texel corners[4] = {texel(u.first, v.first), texel(u.second, v.first), texel(u.first, v.second),
+                              texel(u.second, v.second)};
+    vec4 result;
+    WL_UNROLL
+    for (int channel = 0; channel < 4; ++channel) {
+      // 2^23 plus the value, which a GPU makes much sooner than it converts one.
+      const auto raised = [&](u32 corner) { return bit_cast<float>(0x4B000000U | corners[corner].channels[channel]); };
+      const auto row = [&](u32 left) { return fmaf(raised(left + 1) - raised(left), u.blend, raised(left) - 0x1p23F); };
+      result[channel] = fmaf(row(2) - row(0), v.blend, row(0)) * (1.0F / 65535);
+    }
+    return result;
   }
 };
 

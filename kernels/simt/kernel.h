@@ -48,11 +48,19 @@ struct ForEachIndex {
   }
 };
 
+// Asking for more blocks on a multiprocessor caps a thread's registers.
+template <class Kernel>
+constexpr u32 wanted_residency() {
+  if constexpr (requires { Kernel::blocks_per_processor; }) return Kernel::blocks_per_processor;
+  return 0;
+}
+
 // The same for a functor of (x, y, layer), in square blocks.
 template <class Body>
 struct ForEachPixel {
   static constexpr u32 side = 16;
   static constexpr u32 threads = side * side;
+  static constexpr u32 blocks_per_processor = wanted_residency<Body>();
   Body body;
   uvec3 extent;
 
@@ -69,13 +77,6 @@ concept Cooperative = requires { typename Kernel::Shared; };
 
 template <class Kernel>
 concept StartsEarly = Kernel::starts_early;
-
-// Asking for more blocks on a multiprocessor caps a thread's registers.
-template <class Kernel>
-constexpr u32 wanted_residency() {
-  if constexpr (requires { Kernel::blocks_per_processor; }) return Kernel::blocks_per_processor;
-  return 0;
-}
 
 template <class Kernel>
 void run_on_cpu(const void* arguments, const CpuBlock& block) {

@@ -1,4 +1,4 @@
-// Accesses to device memory that is used once. The cache gives it up first, and so keeps what later stages will read.
+// Streaming suits memory that is used once. The cache gives it up first, and so keeps what later stages will read.
 #pragma once
 
 #include "kernels/simt/math.h"
@@ -6,11 +6,15 @@
 namespace warpline::simt {
 
 // 32 bits that no running kernel writes. The load starts here; the compiler would put a plain one next to its use.
-template <class T>
+template <bool Streaming, class T>
 WL_DEVICE T load_ahead(const T* source) {
 #ifdef __CUDA_ARCH__
   u32 bits;
-  asm volatile("ld.global.cs.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
+  if constexpr (Streaming) {
+    asm volatile("ld.global.cs.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
+  } else {
+    asm volatile("ld.global.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
+  }
   return bit_cast<T>(bits);
 #else
   return *source;

@@ -24,9 +24,15 @@ class ToneMap final : public Pass {
     }
     const Array& out =
         output_.set(Array::allocate(stream, Element::f32, Meaning::color, image_->size, image_->channels));
-    stream.for_each(
-        "image.tone_map", out.count(),
-        image::ToneMapPixels{image_->data<float>(), out.data<float>(), out.channels, exp2f(exposure_), curve});
+    const auto map = [&]<class Value>(const Value* in, size_t count) {
+      stream.for_each("image.tone_map", count,
+                      image::ToneMapValues<Value>{in, out.data<Value>(), {exp2f(exposure_), curve}});
+    };
+    if (out.channels == 4) {
+      map(image_->data<Aligned4>(), out.count() / 4);
+    } else {
+      map(image_->data<float>(), out.count());
+    }
   }
 
  private:

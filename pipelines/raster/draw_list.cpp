@@ -95,6 +95,7 @@ struct DrawList::Builder {
     u32 cluster_count;
   };
   std::map<const Geometry*, Uploaded> uploaded{};
+  u64 uploaded_clusters = 0;
 
   template <class View>
   const Resident<View>& hold(const Residency::Handle<View>& handle) {
@@ -149,6 +150,7 @@ struct DrawList::Builder {
       mesh.custom = hold(residency.attribute(geometry, found->second)).view;
       list.attribute_components_ = std::max(list.attribute_components_, found->second.components);
     }
+    uploaded_clusters += clusters.count;
     return uploaded[geometry.get()] = {mesh, clusters.view, clusters.count};
   }
 
@@ -283,6 +285,7 @@ DrawList::DrawList(Residency& residency, const Scene& scene, const Cameras& came
   frame_.sampling = options.sampling;
   frame_.style = options.style;
   frame_.keeps_order = options.layout == Layout::input_order;
+  frame_.repeats_meshes = frame_.cluster_count >= 2 * builder.uploaded_clusters;
   tables_.light_count = static_cast<u32>(lights_.size() / views);
   tables_.sky = options.sky;
   tables_.anisotropy = options.anisotropy;

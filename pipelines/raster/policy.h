@@ -20,7 +20,7 @@ inline constexpr u32 max_part_bits = 2;
 // Few, so that setup finds room to start beside the clear.
 inline constexpr u32 clear_blocks_per_processor = 1;
 // Of many views, one in this many is drawn while the rest are still being cleared.
-inline constexpr u32 first_views_share = 5;
+inline constexpr u32 first_views_share = 4;
 
 // A bin is crowded if it has this many entries, and at least one in `crowded_share` of the frame's.
 inline constexpr u32 crowded_entries = 768;

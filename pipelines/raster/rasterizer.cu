@@ -66,7 +66,8 @@ void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch 
 void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues,
                                   const Launchers& launch) {
   const Frame& frame = job.frame;
-  const auto clear = [&](const Clear& kernel) {
+  const auto clear = [&](Clear kernel) {
+    kernel.several_views = frame.size.z > 1;
     const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
     const u32 most = stream.device().processors() * policy::clear_blocks_per_processor;
     stream.launch("raster.clear", static_cast<u32>(least<u64>(divide_up<u64>(threads, Clear::threads), most)), kernel);
