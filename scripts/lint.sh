@@ -17,7 +17,8 @@ if nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=\(\/.*\)/\1/p' "$build/CMakeCach
   # As device code: the .cpp files have shown it the host's side of every header.
   cuda=$(dirname "$(dirname "$(realpath "$nvcc")")")
   sources cu | in_parallel clang-tidy-22 --quiet {} -- -x cuda -std=c++20 -I. --cuda-device-only --cuda-gpu-arch=sm_90 \
-    --cuda-path="$cuda" -isystem "$cuda/include/cccl" -nocudalib -Wno-unknown-cuda-version
+    --cuda-path="$cuda" -isystem "$cuda/include/cccl" -nocudalib -Wno-unknown-cuda-version \
+    -Xclang -target-sdk-version=12.4
 else
   sources 'cpp|cu' | in_build | in_parallel clang-tidy-22 --quiet -p "$build" {}
 fi

@@ -16,7 +16,7 @@ struct Mesh {
   const vec2* uvs;
   const vec4* colors;
   const vec4* custom;
-  Topology topology;
+  Topology topology = Topology::triangles;
 
   // A point or a line repeats its last index.
   WL_DEVICE uvec3 corners(u32 primitive) const {

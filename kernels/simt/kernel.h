@@ -108,10 +108,11 @@ __global__ __launch_bounds__(Kernel::threads,
   if constexpr (!StartsEarly<Kernel>) await_previous_launch();
   if constexpr (Cooperative<Kernel>) {
     extern __shared__ __align__(16) unsigned char shared_memory[];
-    __builtin_assume(threadIdx.x < Kernel::threads);
+    const u32 thread = threadIdx.x;
+    __builtin_assume(thread < Kernel::threads);
     // The shuffle tells the compiler that the lanes agree, so what follows from it is held once for the warp.
-    const u32 warp = Kernel::threads == warp_size ? 0 : __shfl_sync(~0U, threadIdx.x / warp_size, 0);
-    Block block{blockIdx.x, gridDim.x, threadIdx.x, Kernel::threads, warp};
+    const u32 warp = Kernel::threads == warp_size ? 0 : __shfl_sync(~0U, thread / warp_size, 0);
+    Block block{blockIdx.x, gridDim.x, thread, Kernel::threads, warp};
     kernel(block, *reinterpret_cast<typename Kernel::Shared*>(shared_memory));
   } else {
     kernel(uvec3(blockIdx.x, blockIdx.y, blockIdx.z), threadIdx.x);

@@ -49,7 +49,7 @@ class Stream {
 
   template <class Arguments>
   void submit(std::string_view name, const Entry& entry, uvec3 blocks, const Arguments& arguments) {
-    static_assert(alignof(Arguments) <= alignof(std::max_align_t));
+    static_assert(alignof(Arguments) <= 16, "the copy is aligned as `new` aligns");
     append(name, entry, blocks, std::as_bytes(std::span(&arguments, 1)));
   }
 
@@ -67,7 +67,7 @@ class Stream {
 
   // After the frame, `accept` sees the counters. It returns false to have the frame recorded and run again.
   template <class T, class Accept>
-  void check(Buffer<T> counters, Accept accept) {
+  void check(const Buffer<T>& counters, Accept accept) {
     checks_.emplace_back([this, counters, accept] { return accept(device_->download(counters)); });
   }
 

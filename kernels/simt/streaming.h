@@ -10,7 +10,7 @@ template <bool Streaming, class T>
 WL_DEVICE T load_ahead(const T* source) {
 #ifdef __CUDA_ARCH__
   u32 bits;
-  if constexpr (Streaming) {
+  if constexpr (Streaming) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     asm volatile("ld.global.cs.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
   } else {
     asm volatile("ld.global.nc.b32 %0, [%1];" : "=r"(bits) : "l"(__cvta_generic_to_global(source)));
@@ -25,10 +25,14 @@ template <class T>
 WL_DEVICE void store_streaming(T* target, const T& value) {
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
-    __stcs(reinterpret_cast<long long*>(target), bit_cast<long long>(value));
+    asm volatile("st.global.cs.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "l"(bit_cast<u64>(value))
+                 : "memory");
     return;
   } else if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
-    __stcs(reinterpret_cast<float4*>(target), bit_cast<float4>(value));
+    const auto words = bit_cast<uint4>(value);
+    asm volatile("st.global.cs.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(target)), "r"(words.x),
+                 "r"(words.y), "r"(words.z), "r"(words.w)
+                 : "memory");
     return;
   }
 #endif
