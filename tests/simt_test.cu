@@ -122,7 +122,7 @@ TEST_P(Simt, ModerateReciprocalIsIeeeDivision) {
   simt::Stream stream(device);
   // Every mantissa, and then the whole range of exponents.
   for (const Reciprocals kernel :
-       {Reciprocals{out.data(), bit_cast<u32>(1.0F), 1}, {out.data(), bit_cast<u32>(1e-30F), 199}}) {
+       {Reciprocals{out.data(), bit_cast<u32>(1.0F), 1}, Reciprocals{out.data(), bit_cast<u32>(1e-30F), 199}}) {
     stream.run([&] { stream.for_each("test", out.size(), kernel); });
     std::vector<float> expected(out.size());
     for (size_t i = 0; i < out.size(); ++i) expected[i] = 1 / kernel.input(i);

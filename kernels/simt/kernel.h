@@ -1,6 +1,7 @@
 // Turns a kernel struct into the entry points of both executors.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <string_view>
@@ -102,9 +103,19 @@ void run_on_cpu(const void* arguments, const CpuBlock& block) {
 }
 
 #ifdef __CUDACC__
+// Data-centre GPUs hold 2048 threads on a multiprocessor. The others can be relied on for half as many.
+template <class Kernel>
+constexpr u32 possible_residency() {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+  return wanted_residency<Kernel>();
+#else
+  return std::min(wanted_residency<Kernel>(), 1024 / std::max(Kernel::threads, 64U));
+#endif
+}
+
 template <class Kernel>
 __global__ __launch_bounds__(Kernel::threads,
-                             wanted_residency<Kernel>()) void run_on_gpu(const __grid_constant__ Kernel kernel) {
+                             possible_residency<Kernel>()) void run_on_gpu(const __grid_constant__ Kernel kernel) {
   if constexpr (!StartsEarly<Kernel>) await_previous_launch();
   if constexpr (Cooperative<Kernel>) {
     extern __shared__ __align__(16) unsigned char shared_memory[];
