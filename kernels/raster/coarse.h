@@ -95,9 +95,9 @@ class TileReader {
     word_ = next_word_;
     next_entry_ += window;
     next_word_ = fetch_word(warp);
-    const u32 through = warp.inclusive_sum(popcount(word_));
-    before_ = through - popcount(word_);
-    available_ = warp.shuffle(through, simt::warp_size - 1);
+    const auto [before, total] = warp.offsets(popcount(word_));
+    before_ = before;
+    available_ = total;
     taken_ = 0;
   }
 

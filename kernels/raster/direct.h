@@ -36,13 +36,10 @@ struct RowJobs {
 };
 
 // Gives each lane in turn one of the items that the lanes own in runs, and says whose it is.
-class RunDealer {
+class RunDealer : public simt::Warp::Offsets {
  public:
-  WL_DEVICE RunDealer(const simt::Warp& warp, u32 length) : warp_(warp), length_(length) {
-    const u32 through = warp.inclusive_sum(length);
-    first = through - length;
-    total = warp.shuffle(through, simt::warp_size - 1);
-  }
+  WL_DEVICE RunDealer(const simt::Warp& warp, u32 length)
+      : Offsets(warp.offsets(length)), warp_(warp), length_(length) {}
 
   // For the items from `base` on, 32 further at each call. Owners are counted among the lanes that own any.
   WL_DEVICE u32 owner(u32 base) {
@@ -51,8 +48,6 @@ class RunDealer {
     owners_seen_ += popcount(starts);
     return rank;
   }
-
-  u32 first, total;
 
  private:
   simt::Warp warp_;
@@ -86,9 +81,6 @@ struct DirectWriter {
     return warp.ballot(any_of(too_large, all_of(present, !small)));
   }
 
-  static WL_DEVICE Edges edges_of(const Candidate& t) {
-    return Edges::for_samples<i32>(t.outline(), centre_of(t.box.low), false);
-  }
   static WL_DEVICE ivec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
   WL_DEVICE u32 first_key_of(const Candidate& t) const { return t.box.low.y * width + t.box.low.x; }
 
@@ -97,7 +89,7 @@ struct DirectWriter {
     const DepthPlane plane = t.plane();
     const ivec2 offset = offset_of(t);
     DepthKey* first_key = view_keys + first_key_of(t);
-    u32 bits = edges_of(t).block<Side>(t.box.high - t.box.low);
+    u32 bits = Edges::in_box(t).block<Side>(t.box.high - t.box.low);
     if constexpr (Side == 2) {
       WL_UNROLL
       for (u32 bit = 0; bit < 4; ++bit) {
@@ -119,7 +111,7 @@ struct DirectWriter {
     const u32 job = popcount(warp.ballot(draws) & warp.lanes_below());
     warp.sync();
     if (draws) {
-      const auto [first, second, third] = edges_of(t).spans<ShortCrossing, DirectTarget::max_size>();
+      const auto [first, second, third] = Edges::in_box(t).spans<ShortCrossing, DirectTarget::max_size>();
       const u32 flips = (first.flip & 1U << 31) | (second.flip & 1U << 30) | (third.flip & 1U << 29);
       jobs.edges[job] = {first.start, first.slope, second.start, second.slope};
       jobs.rest[job] = {third.start, third.slope, (t.box.high.x - t.box.low.x) | flips, rows.first};

@@ -111,6 +111,11 @@ struct Edges {
             Edge::for_samples(-v, third, conservative)};
   }
 
+  // For the pixel centres of an oriented small triangle's box.
+  static WL_DEVICE Edges in_box(const Candidate& t) {
+    return for_samples<i32>(t.outline(), centre_of(t.box.low), false);
+  }
+
   template <template <u32> class Crossing, u32 Columns>
   WL_DEVICE Spans<Crossing, Columns> spans() const {
     return {Crossing<Columns>(first), Crossing<Columns>(second), Crossing<Columns>(third)};

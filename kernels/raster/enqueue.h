@@ -108,12 +108,11 @@ class UnitWriter {
     for (u32 first = 0; first < region_words(); first += simt::warp_size) {
       const u32 word = first + warp_.lane;
       u32 bits = word < region_words() ? space_.regions[word] : 0;
-      const u32 through = warp_.inclusive_sum(popcount(bits));
-      const u32 total = warp_.shuffle(through, simt::warp_size - 1);
+      const auto [before, total] = warp_.offsets(popcount(bits));
       if (total == 0) continue;
       const simt::Queue::Slots slots = reserve_parcels(total);
       WL_NO_UNROLL
-      for (u32 i = through - popcount(bits); bits != 0 && i < slots.room; ++i) {
+      for (u32 i = before; bits != 0 && i < slots.room; ++i) {
         post(slots.first + i, word * 32 + take_highest_bit(bits));
       }
     }

@@ -232,7 +232,7 @@ struct Fine {
     const u32 own = tile.warp.index, lane = tile.warp.lane;
     WL_UNROLL
     for (u32 i = 0; i < strips_per_tile * capacity; ++i) {
-      if (i % capacity < Masks::samples(frame.sampling)) {
+      if (i % capacity < sample_count<Target::multisampled>(frame.sampling)) {
         shared.rounds[own].covering[i / capacity][i % capacity][lane] = masks.words[i / capacity][i % capacity];
       }
     }
@@ -242,7 +242,9 @@ struct Fine {
       u32 covering[capacity] = {};
       WL_UNROLL
       for (u32 sample = 0; sample < capacity; ++sample) {
-        if (sample < Masks::samples(frame.sampling)) covering[sample] = shared.rounds[warp].covering[own][sample][lane];
+        if (sample < sample_count<Target::multisampled>(frame.sampling)) {
+          covering[sample] = shared.rounds[warp].covering[own][sample][lane];
+        }
       }
       merge(tile, shared.rounds[warp], own, covering, open, pixel);
     }

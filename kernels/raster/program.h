@@ -102,7 +102,7 @@ struct ProgramTarget {
 
   Shaders program;
 
-  static WL_DEVICE u32 samples(const Frame& frame) { return Multisampled ? frame.sampling.samples : 1; }
+  static WL_DEVICE u32 samples(const Frame& frame) { return sample_count<Multisampled>(frame.sampling); }
 
   WL_DEVICE Pixel load(const Frame& frame, size_t at, bool resumes) const {
     Pixel pixel{};

@@ -196,7 +196,7 @@ struct Clear {
   u32 cursor_words;
   DepthKey* keys;
   size_t key_count;
-  bool several_views = false;
+  bool several_views;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const u32 first = block.index * threads + block.thread;

@@ -162,7 +162,7 @@ struct Setup {
   static WL_DEVICE bool may_cover_a_centre(const Candidate& tiny) {
     const ivec2 size = tiny.box.high - tiny.box.low;
     if (greatest(size.x, size.y) > 2) return true;
-    return Edges::for_samples<i32>(tiny.outline(), centre_of(tiny.box.low), false).block<2>(size) != 0;
+    return Edges::in_box(tiny).block<2>(size) != 0;
   }
 
   WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter,

@@ -12,11 +12,14 @@ template <bool Multisampled>
 inline constexpr u32 sample_capacity = Multisampled ? max_samples : 1;
 
 template <bool Multisampled>
+WL_DEVICE u32 sample_count(const Sampling& sampling) {
+  return Multisampled ? sampling.samples : 1;
+}
+
+template <bool Multisampled>
 struct TileMasks {
   static constexpr u32 capacity = sample_capacity<Multisampled>;
   u32 words[strips_per_tile][capacity];
-
-  static WL_DEVICE u32 samples(const Sampling& sampling) { return Multisampled ? sampling.samples : 1; }
 
   // A collective: the warp's largest triangle decides how wide the arithmetic has to be.
   WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin,
@@ -35,7 +38,7 @@ struct TileMasks {
     const bool conservative = Multisampled && sampling.conservative;
     WL_UNROLL
     for (u32 sample = 0; sample < capacity; ++sample) {
-      if (sample >= samples(sampling)) break;
+      if (sample >= sample_count<Multisampled>(sampling)) break;
       const ivec2 offset = Multisampled && !conservative ? sampling.offset(sample) : ivec2(0);
       const auto spans = Edges::for_samples<Wide>(outline, centre_of(origin) + offset, conservative)
                              .template spans<Crossing, Tiles::width>();
@@ -73,7 +76,7 @@ struct TileMasks {
   WL_DEVICE void transpose(const simt::Warp& warp, const Sampling& sampling, u32 lanes) {
     WL_UNROLL
     for (u32 sample = 0; sample < capacity; ++sample) {
-      if (sample >= samples(sampling)) break;
+      if (sample >= sample_count<Multisampled>(sampling)) break;
       WL_UNROLL
       for (auto& strip : words) strip[sample] = warp.transpose(strip[sample]) & lanes;
     }

@@ -58,9 +58,7 @@ struct DepthPlane {
   float value, per_x, per_y;
 
   // Offsets from that corner are whole numbers, which floats hold exactly however they were summed.
-  WL_DEVICE float at(vec2 offset) const { return along_row(in_row(offset.y), offset.x); }
-  WL_DEVICE float in_row(float y) const { return fmaf(per_y, y, value); }
-  WL_DEVICE float along_row(float start, float x) const { return fmaf(per_x, x, start); }
+  WL_DEVICE float at(vec2 offset) const { return fmaf(per_x, offset.x, fmaf(per_y, offset.y, value)); }
 };
 
 struct Triangle {

@@ -81,11 +81,20 @@ struct Warp {
 #endif
   }
 
+  // Lays the lanes' runs end to end.
+  struct Offsets {
+    u32 first, total;
+  };
+  WL_DEVICE Offsets offsets(u32 length) const {
+    const u32 through = inclusive_sum(length);
+    return {through - length, shuffle(through, warp_size - 1)};
+  }
+
   WL_DEVICE u32 sum(u32 value) const {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     return __reduce_add_sync(~0U, value);
 #else
-    return shuffle(inclusive_sum(value), warp_size - 1);
+    return offsets(value).total;
 #endif
   }
 

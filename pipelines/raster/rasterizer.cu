@@ -66,8 +66,13 @@ void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch 
 void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues,
                                   const Launchers& launch) {
   const Frame& frame = job.frame;
-  const auto clear = [&](Clear kernel) {
-    kernel.several_views = frame.size.z > 1;
+  const auto clear = [&](Counters* counters, size_t first_key, size_t end_key) {
+    const Clear kernel{counters,
+                       queues.bin_cursors,
+                       counters != nullptr ? queues.bin_count * queues.cursor_spacing : 0,
+                       job.direct.keys + first_key,
+                       end_key - first_key,
+                       frame.size.z > 1};
     const u64 threads = greatest<u64>(kernel.cursor_words, divide_up<u64>(kernel.key_count, 2));
     const u32 most = stream.device().processors() * policy::clear_blocks_per_processor;
     stream.launch("raster.clear", static_cast<u32>(least<u64>(divide_up<u64>(threads, Clear::threads), most)), kernel);
@@ -77,14 +82,14 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   const u32 first_views = frame.size.z / policy::first_views_share / 2 * 2;
   const u32 first_units = first_views * frame.clusters_per_view << batch.part_bits;
   if (keys == 0 || first_units == 0 || first_units >= batch.units) {
-    clear({queues.counters, queues.bin_cursors, queues.bin_count * queues.cursor_spacing, job.direct.keys, keys});
+    clear(queues.counters, 0, keys);
     launch.setup(job, batch, queues);
     return;
   }
   const size_t first_keys = frame.index_of(uvec3(0, 0, first_views));
-  clear({queues.counters, queues.bin_cursors, queues.bin_count * queues.cursor_spacing, job.direct.keys, first_keys});
+  clear(queues.counters, 0, first_keys);
   const simt::Frontier first_cleared = stream.frontier();
-  clear({nullptr, nullptr, 0, job.direct.keys + first_keys, keys - first_keys});
+  clear(nullptr, first_keys, keys);
   const simt::Frontier all_cleared = std::exchange(stream.frontier(), first_cleared);
   launch.setup(job, {0, first_units, batch.part_bits, 0}, queues);
   const simt::Frontier first_drawn = std::exchange(stream.frontier(), all_cleared);
