@@ -47,7 +47,9 @@ add_executable(warpline_cli host/cli/main.cpp host/cli/pipeline_commands.cpp hos
 set_target_properties(warpline_cli PROPERTIES OUTPUT_NAME warpline)
 target_link_libraries(warpline_cli PRIVATE warpline_frontend nlohmann_json::nlohmann_json)
 
-add_executable(warpline-bench bench/main.cpp bench/scenes.cpp)
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp bench/*.cu)
+add_executable(warpline-bench)
+warpline_sources(warpline-bench ${bench_sources})
 target_link_libraries(warpline-bench PRIVATE warpline_frontend)
 
 set(installed_programs warpline_cli warpline-bench)
