@@ -1,4 +1,4 @@
-// The data on most edges: one or more images on the device, or a labelled list of numbers.
+// The data on most edges: one or more images on the device, or a list of numbers.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace warpline {
 
-enum class Element : u8 { f32, i32, i64 };
+enum class Element : u8 { f32, i32, i64, u32 };
 
 // Decides how the values are shown in a picture.
 enum class Meaning : u8 { color, ids, distance, count, direction, plain };
@@ -20,13 +20,16 @@ struct Array {
   u32 channels = 1;
   std::shared_ptr<void> memory;
   std::vector<std::string> labels;  // if set, this is a list with one value for each
+  std::vector<size_t> dimensions;   // if set, this is its shape, and it is no image
 
+  bool is_image() const { return labels.empty() && dimensions.empty(); }
   size_t count() const { return size_t{size.x} * size.y * size.z * channels; }
   size_t bytes() const { return count() * (element == Element::i64 ? 8 : 4); }
 
   // As NumPy sees it: (views, height, width, channels), without a single view or channel.
   std::vector<size_t> shape() const {
     if (!labels.empty()) return {labels.size()};
+    if (!dimensions.empty()) return dimensions;
     std::vector<size_t> shape{size.y, size.x};
     if (size.z > 1) shape.insert(shape.begin(), size.z);
     if (channels > 1) shape.push_back(channels);
@@ -43,8 +46,18 @@ struct Array {
     return device.download(simt::Buffer<T>(memory, bytes() / sizeof(T)));
   }
 
+  // Of the shape (length) or (length, channels), without memory.
+  static Array list(Element element, size_t length, u32 channels = 1) {
+    Array array{.element = element, .size = {length, 1, 1}, .channels = channels, .dimensions = {length}};
+    if (channels > 1) array.dimensions.push_back(channels);
+    return array;
+  }
+
   static Array allocate(simt::Stream& stream, Element element, Meaning meaning, uvec3 size, u32 channels = 1) {
-    Array array{.element = element, .meaning = meaning, .size = size, .channels = channels};
+    return allocate(stream, {.element = element, .meaning = meaning, .size = size, .channels = channels});
+  }
+
+  static Array allocate(simt::Stream& stream, Array array) {
     array.memory = stream.allocate<std::byte>(array.bytes()).memory();
     return array;
   }

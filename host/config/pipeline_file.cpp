@@ -301,7 +301,7 @@ void describe_params(Pipeline& pipeline) {
       const Ports::Param* param = find_named(node.ports.params, key);
       const Ports::Port* port =
           param != nullptr ? static_cast<const Ports::Port*>(param) : find_named(node.ports.inputs, key);
-      const bool names_output = param != nullptr && param->names_output && !node.links.empty();
+      const bool names_output = param != nullptr && param->names_output && node.links.size() == 1;
       if (flag == nullptr || (!flag->about.empty() && !names_output)) continue;
       flag->type = port->type;
       flag->about = port->about;

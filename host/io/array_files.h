@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "host/io/npy.h"
 #include "pipelines/array.h"
 
 namespace warpline {
@@ -12,6 +13,14 @@ void write_png(const Array& array, const std::filesystem::path& path);
 void write_exr(const Array& array, const std::filesystem::path& path);
 void write_labelled_json(const Array& array, const std::filesystem::path& path);
 
+using ArrayWriter = void (*)(const Array&, const std::filesystem::path&);
+// One of the above, by the file's extension. Throws if there is none.
+ArrayWriter writer_for(const std::filesystem::path& path);
+
+// The same values, where the writers can read them.
+Array on_host(Array array, simt::Device& device);
+Npy as_npy(const Array& array);
+// An image becomes float32. A list keeps its type.
 Array read_npy(std::string_view bytes);
 
 // 8-bit sRGB with straight alpha. Whatever is not a colour is shown as docs/outputs.md says.

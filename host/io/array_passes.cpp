@@ -31,12 +31,8 @@ void write_labelled_json(const Array& array, const fs::path& path) {
   write_bytes(path, {fmt::format("{{\n{}\n}}\n", fmt::join(lines, ",\n"))});
 }
 
-namespace {
-
-using Writer = void (*)(const Array&, const fs::path&);
-
-Writer writer_for(const fs::path& path) {
-  const std::map<std::string, Writer> writers{
+ArrayWriter writer_for(const fs::path& path) {
+  const std::map<std::string, ArrayWriter> writers{
       {".npy", write_npy}, {".png", write_png}, {".exr", write_exr}, {".json", write_labelled_json}};
   const auto found = writers.find(lowercase(path.extension().string()));
   if (found == writers.end()) {
@@ -45,6 +41,15 @@ Writer writer_for(const fs::path& path) {
   }
   return found->second;
 }
+
+Array on_host(Array array, simt::Device& device) {
+  if (!device.is_gpu() || array.bytes() == 0) return array;
+  const auto source = std::exchange(array.memory, std::make_shared_for_overwrite<std::byte[]>(array.bytes()));
+  device.copy_to_host(array.memory.get(), source.get(), array.bytes());
+  return array;
+}
+
+namespace {
 
 class Save final : public Pass {
  public:
@@ -61,15 +66,12 @@ class Save final : public Pass {
 
   void finish(simt::Device& device, OutputFiles& files) override {
     naming_file(path_, [&] {
-      const Writer write = writer_for(path_);
-      const bool suits = write == write_labelled_json ? !data_->labels.empty() : data_->element != Element::i64;
-      if (write != write_npy && !suits) throw std::runtime_error("this output does not fit the format; use .npy");
-      Array host = *data_;
-      if (device.is_gpu()) {
-        host.memory = std::make_shared_for_overwrite<std::byte[]>(host.bytes());
-        device.copy_to_host(host.memory.get(), data_->memory.get(), host.bytes());
-      }
-      write(host, files.stage(path_));
+      const ArrayWriter write = writer_for(path_);
+      const bool is_picture = data_->is_image() && data_->element != Element::i64 && data_->channels <= 4;
+      const bool suits = write == write_labelled_json ? !data_->labels.empty() : is_picture;
+      if (format_of(path_) != "npy" && !suits)
+        throw std::runtime_error("this output does not fit the format; use .npy");
+      write(on_host(*data_, device), files.stage(path_));
     });
   }
 
@@ -81,8 +83,8 @@ class Save final : public Pass {
 class LoadArray final : public Pass {
  public:
   void describe(Ports& pass) override {
-    pass.file("path", path_, "a .npy file of floats");
-    pass.output("output", output_, "its values, as float32");
+    pass.file("path", path_, "a .npy file: an image of floats, or a list");
+    pass.output("output", output_, "an image as float32, or a list in its own type");
   }
 
   void prepare(const Context& context) override {

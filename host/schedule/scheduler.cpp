@@ -107,14 +107,17 @@ void Scheduler::render() {
   stream_.run([this] { record(); });
 }
 
+void Scheduler::clear_outputs(size_t index) {
+  for (size_t port = 0; port < states_[index].ports.size(); ++port) {
+    if (!states_[index].ports[port].prepared) graph_.nodes[index].ports.outputs[port].slot->clear();
+  }
+}
+
 void Scheduler::record() {
   retired_.clear();
   for (const size_t index : live_) {
-    for (size_t port = 0; port < states_[index].ports.size(); ++port) {
-      PortState& state = states_[index].ports[port];
-      state.readers_left = state.readers;
-      if (!state.prepared) graph_.nodes[index].ports.outputs[port].slot->clear();
-    }
+    for (PortState& state : states_[index].ports) state.readers_left = state.readers;
+    clear_outputs(index);
   }
   for (const size_t index : live_) record_node(index);
 }
@@ -149,6 +152,7 @@ void Scheduler::release(Graph::Link link) {
 }
 
 std::vector<std::filesystem::path> Scheduler::write_files() {
+  measure_costs();
   StagedFiles files;
   for (const size_t index : live_) {
     Graph::Node& node = graph_.nodes[index];

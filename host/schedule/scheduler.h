@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/config/graph.h"
+#include "pipelines/cost.h"
 #include "pipelines/scene/residency.h"
 
 namespace warpline {
@@ -53,6 +54,10 @@ class Scheduler {
   void prepare();
   void record();
   void record_node(size_t index);
+  void clear_outputs(size_t index);
+  std::vector<bool> upstream_of(size_t node) const;
+  Cost measure(Graph::Link result, const std::vector<u32>& branches_fed);
+  void measure_costs();
   void release(Graph::Link link);
   const OutputSlot& requested_output(const std::string& edge) const;
 
