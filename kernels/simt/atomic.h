@@ -31,12 +31,41 @@ WL_DEVICE void atomic_or(u32* target, u32 bits) {
 #endif
 }
 
+WL_DEVICE void atomic_xor(u32* target, u32 bits) {
+#ifdef __CUDA_ARCH__
+  atomicXor(target, bits);
+#else
+  __atomic_fetch_xor(target, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+WL_DEVICE void atomic_max(u32* target, u32 value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(target, value);
+#else
+  u32 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 // For device memory, when the old value is not wanted.
 WL_DEVICE void accumulate(u32* target, u32 value) {
 #ifdef __CUDA_ARCH__
   asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "r"(value));
 #else
   atomic_add(target, value);
+#endif
+}
+
+// For device memory. With no bits it touches nothing, and that costs no branch.
+WL_DEVICE void set_bits(u32* target, u32 bits) {
+#ifdef __CUDA_ARCH__
+  asm volatile("{ .reg .pred any; setp.ne.u32 any, %1, 0; @any red.relaxed.gpu.global.or.b32 [%0], %1; }"
+               :
+               : "l"(__cvta_generic_to_global(target)), "r"(bits));
+#else
+  if (bits != 0) atomic_or(target, bits);
 #endif
 }
 
