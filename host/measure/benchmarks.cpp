@@ -22,31 +22,37 @@ BenchmarkSuite::BenchmarkSuite(std::vector<std::string>& arguments)
   arguments.assign(pointers.begin() + 1, pointers.begin() + count);
 }
 
-void BenchmarkSuite::load(const std::string& name, const Make& make) {
-  if (loaded_.name == name) return;
-  loaded_ = {.name = name};
-  try {
-    const auto start = std::chrono::steady_clock::now();
-    loaded_.scheduler = make();
-    loaded_.scheduler->render();
-    loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    // A GPU needs some work to reach its clocks, and launches are sized by the frame before.
-    const int warm_up_frames = loaded_.scheduler->stream().device().is_gpu() ? 50 : 0;
-    for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->render();
-  } catch (const std::exception& error) {
-    loaded_.error = error.what();
-    failed_ = true;
-    fmt::print(stderr, "warpline: {}: {}\n", name, loaded_.error);
-  }
+void BenchmarkSuite::load(const Make& make) {
+  const auto start = std::chrono::steady_clock::now();
+  loaded_.scheduler = make();
+  loaded_.scheduler->render();
+  loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  // A GPU needs some work to reach its clocks, and launches are sized by the frame before.
+  const int warm_up_frames = loaded_.scheduler->stream().device().is_gpu() ? 50 : 0;
+  for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->render();
+}
+
+void BenchmarkSuite::add_case(const std::string& name, std::function<void()> load,
+                              std::function<void(benchmark::State&)> measure) {
+  const auto repeat = [this, name, load = std::move(load), measure = std::move(measure)](benchmark::State& state) {
+    if (loaded_.name != name) {
+      loaded_ = {.name = name};
+      try {
+        load();
+      } catch (const std::exception& error) {
+        loaded_.error = error.what();
+        failed_ = true;
+        fmt::print(stderr, "warpline: {}: {}\n", name, loaded_.error);
+      }
+    }
+    loaded_.error.empty() ? measure(state) : state.SkipWithError(loaded_.error.c_str());
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
+  benchmark::RegisterBenchmark(name.c_str(), repeat)->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);
 }
 
 void BenchmarkSuite::add(const std::string& name, Make make) {
-  const auto measure = [this, name, make = std::move(make)](benchmark::State& state) {
-    load(name, make);
-    if (!loaded_.error.empty()) {
-      state.SkipWithError(loaded_.error.c_str());
-      return;
-    }
+  const auto measure = [this](benchmark::State& state) {
     simt::Stream& stream = loaded_.scheduler->stream();
     for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(stream.time_frame(cache_));
     for (const simt::StageTime& stage : stream.time_stages(cache_)) state.counters[stage.name] = stage.seconds;
@@ -54,8 +60,14 @@ void BenchmarkSuite::add(const std::string& name, Make make) {
     state.counters["scratch"] = static_cast<double>(stream.scratch_bytes());
     state.counters["memory"] = static_cast<double>(stream.device().bytes_in_use());
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
-  benchmark::RegisterBenchmark(name.c_str(), measure)->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);
+  add_case(name, [this, make = std::move(make)] { load(make); }, measure);
+}
+
+void BenchmarkSuite::add_peer(const std::string& name, std::function<Timer()> make) {
+  const auto measure = [this](benchmark::State& state) {
+    for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(loaded_.peer());
+  };
+  add_case(name, [this, make = std::move(make)] { loaded_.peer = make(); }, measure);
 }
 
 void BenchmarkSuite::add_input(const std::filesystem::path& file) {

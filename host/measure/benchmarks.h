@@ -3,6 +3,10 @@
 
 #include "host/schedule/scheduler.h"
 
+namespace benchmark {
+class State;
+}
+
 namespace warpline {
 
 class BenchmarkSuite {
@@ -14,6 +18,9 @@ class BenchmarkSuite {
 
   // `make` is called only if the case is selected, and its result is dropped when the next case starts.
   void add(const std::string& name, Make make);
+  // The same for a library's code, which `make` wraps in a function that runs it once and gives its seconds.
+  using Timer = std::function<double()>;
+  void add_peer(const std::string& name, std::function<Timer()> make);
   // Records a file's CRC-32 with the results.
   static void add_input(const std::filesystem::path& file);
   static void add_note(const std::string& key, const std::string& value);
@@ -25,9 +32,12 @@ class BenchmarkSuite {
   struct Loaded {
     std::string name, error;
     std::unique_ptr<Scheduler> scheduler;
+    Timer peer;
     double load_seconds = 0;
   };
-  void load(const std::string& name, const Make& make);
+  void load(const Make& make);
+  // `load` is called before a case's first repetition, and `measure` for each.
+  void add_case(const std::string& name, std::function<void()> load, std::function<void(benchmark::State&)> measure);
 
   std::vector<std::string> arguments_;
   Loaded loaded_;

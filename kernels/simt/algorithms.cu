@@ -33,13 +33,13 @@ struct Scan {
 
 struct Sort {
   Pairs in, out;
-  size_t count;
+  u32 count, bits;
 
-  void on_cpu() const { cpu::sort_pairs(in, out, count); }
+  void on_cpu() const { cpu::sort_pairs(in, out, count, bits); }
 #ifdef __CUDACC__
   cudaError_t on_gpu(Workspace& workspace, cudaStream_t stream) const {
     return cub::DeviceRadixSort::SortPairs(workspace.memory, workspace.bytes, in.keys, out.keys, in.values, out.values,
-                                           static_cast<u32>(count), 0, 32, stream);
+                                           count, 0, static_cast<int>(bits), stream);
   }
 #endif
 };
@@ -82,8 +82,8 @@ void exclusive_sum(Stream& stream, std::string_view name, const u32* in, u32* ou
   submit_call(stream, name, Scan{in, out, count});
 }
 
-void sort_pairs(Stream& stream, std::string_view name, Pairs in, Pairs out, u32 count) {
-  submit_call(stream, name, Sort{in, out, count});
+void sort_pairs(Stream& stream, std::string_view name, Pairs in, Pairs out, u32 count, u32 bits) {
+  submit_call(stream, name, Sort{in, out, count, bits});
 }
 
 }  // namespace warpline::simt

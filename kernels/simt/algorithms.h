@@ -13,7 +13,7 @@ struct Pairs {
   u32* values;
 };
 
-// Stable, by ascending key. `in` is left as it is, and must not overlap `out`.
-void sort_pairs(Stream& stream, std::string_view name, Pairs in, Pairs out, u32 count);
+// Stable, by the low `bits` of the keys, ascending. `in` is left as it is, and must not overlap `out`.
+void sort_pairs(Stream& stream, std::string_view name, Pairs in, Pairs out, u32 count, u32 bits = 32);
 
 }  // namespace warpline::simt

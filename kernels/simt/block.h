@@ -44,6 +44,15 @@ struct Warp {
 #endif
   }
 
+  // From the lane whose number differs in the bits of `flipped`.
+  WL_DEVICE u32 shuffle_xor(u32 value, u32 flipped) const {
+#ifdef __CUDA_ARCH__
+    return __shfl_xor_sync(~0U, value, static_cast<int>(flipped));
+#else
+    return shuffle(value, lane ^ flipped);
+#endif
+  }
+
   template <class T>
   WL_DEVICE T shuffle_value(const T& value, u32 source_lane) const {
     struct Words {
@@ -182,6 +191,15 @@ struct Block {
     __syncthreads();
 #else
     cpu::meet(cpu::Meeting::barrier);
+#endif
+  }
+
+  // A barrier too.
+  WL_DEVICE bool any(bool vote) const {
+#ifdef __CUDA_ARCH__
+    return __syncthreads_or(vote) != 0;
+#else
+    return cpu::meet(cpu::Meeting::barrier, vote ? 1 : 0) != 0;
 #endif
   }
 

@@ -4,13 +4,13 @@
 
 namespace warpline::simt::cpu {
 
-void sort_pairs(Pairs in, Pairs out, size_t count) {
+void sort_pairs(Pairs in, Pairs out, size_t count, u32 bits) {
   // The position in the low half makes the sort stable.
   std::vector<u64> tagged(count);
-  for (size_t i = 0; i < count; ++i) tagged[i] = u64{in.keys[i]} << 32 | i;
+  for (size_t i = 0; i < count; ++i) tagged[i] = u64{in.keys[i]} << (64 - bits) | i;
   tbb::parallel_sort(tagged);
   for (size_t i = 0; i < count; ++i) {
-    out.keys[i] = static_cast<u32>(tagged[i] >> 32);
+    out.keys[i] = in.keys[static_cast<u32>(tagged[i])];
     out.values[i] = in.values[static_cast<u32>(tagged[i])];
   }
 }

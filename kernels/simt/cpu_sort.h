@@ -5,6 +5,6 @@
 
 namespace warpline::simt::cpu {
 
-void sort_pairs(Pairs in, Pairs out, size_t count);
+void sort_pairs(Pairs in, Pairs out, size_t count, u32 bits);
 
 }  // namespace warpline::simt::cpu

@@ -104,6 +104,10 @@ class Worker {
         std::ranges::shuffle(lane_order_, random);
       }
       std::erase_if(warps, [&](u32 warp) { return run_to_barrier(warp) == Meeting::finished; });
+      const auto block = std::span(fibers_).first(threads);
+      const bool any_vote = std::ranges::any_of(
+          block, [](const Fiber* fiber) { return fiber->meeting == Meeting::barrier && fiber->value != 0; });
+      for (Fiber* fiber : block) fiber->value = any_vote ? 1 : 0;
     }
   }
 

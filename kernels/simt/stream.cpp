@@ -17,6 +17,7 @@ void Stream::run(const std::function<void()>& record) {
     executable_->run();
     bool accepted = true;
     for (const auto& check : checks_) accepted &= check();
+    checks_.clear();
     device_->wait();
     if (accepted) return;
   }

@@ -73,6 +73,7 @@ class Stream {
 
   // Work that can be done in parts keeps its scratch memory under this. It shrinks when the device is full.
   size_t scratch_budget() const { return scratch_budget_; }
+  void limit_scratch(size_t bytes) { scratch_budget_ = bytes; }
 
   // Launches run in order. Setting the frontier starts a branch that waits for those launches alone.
   Frontier& frontier() { return pool_->frontier; }

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernels/simt/target.h"
+
+namespace warpline::abuffer {
+
+template <class T>
+struct Fill {
+  T* values;
+  T value{};
+
+  WL_DEVICE void operator()(size_t index) const { values[index] = value; }
+};
+
+}  // namespace warpline::abuffer

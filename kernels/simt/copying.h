@@ -1,0 +1,27 @@
+// Loads that need no register to land in, so that a warp can have any number of them under way.
+#pragma once
+
+#include "kernels/simt/math.h"
+
+namespace warpline::simt {
+
+// From device to shared memory, both aligned to 16 bytes. Of the four words, those from `words` on are not read.
+WL_DEVICE void start_copy(u32* shared, const u32* source, u32 words) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(static_cast<u32>(__cvta_generic_to_shared(shared))),
+      "l"(__cvta_generic_to_global(source)), "r"(4 * words)
+      : "memory");
+#else
+  for (u32 i = 0; i < words; ++i) shared[i] = source[i];
+#endif
+}
+
+// Waits for this thread's copies.
+WL_DEVICE void await_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+}  // namespace warpline::simt
