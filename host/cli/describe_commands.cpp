@@ -18,7 +18,7 @@ void describe_pass(const std::string& name) {
   pass->describe(ports);
   fmt::print("{}: {}\n", name, type.about);
   const auto print = [](const char* kind, const Ports::Port& port, const std::string& note) {
-    fmt::print("  {:<7}{:<20}{} [{}{}]\n", kind, port.name, port.about, port.type,
+    fmt::print("  {:<7}{:<19} {} [{}{}]\n", kind, port.name, port.about, port.type,
                port.need != Need::optional ? "; required" : note);
   };
   for (const auto& input : ports.inputs) print("input", input, "");
@@ -40,9 +40,9 @@ void list(Words words) {
     return;
   }
   fmt::print("Pipelines (warpline run NAME --help):\n");
-  for (const std::string& name : shipped_pipelines()) fmt::print("  {:<14}{}\n", name, load_pipeline(name).about);
+  for (const std::string& name : shipped_pipelines()) fmt::print("  {:<19} {}\n", name, load_pipeline(name).about);
   fmt::print("\nPasses (warpline list PASS):\n");
-  for (const auto& [name, type] : pass_types()) fmt::print("  {:<14}{}\n", name, type.about);
+  for (const auto& [name, type] : pass_types()) fmt::print("  {:<19} {}\n", name, type.about);
 }
 
 void info(Words words) {

@@ -27,6 +27,11 @@ Array read_npy(std::string_view bytes);
 std::vector<u8> to_display(const Array& array);
 
 // Throws if any of it cannot be written.
-void write_bytes(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+void write_bytes(const std::filesystem::path& path, const std::vector<std::string_view>& parts);
+// So that a wrong name fails before the frame is made.
+void require_folder_of(const std::filesystem::path& path);
+
+// A parameter's names, one for each of an input's edges.
+std::vector<std::string> split_at_bars(std::string_view text);
 
 }  // namespace warpline

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <ranges>
 #include <utility>
 
 #include "host/io/array_files.h"
@@ -12,7 +13,7 @@ namespace warpline {
 
 namespace fs = std::filesystem;
 
-void write_bytes(const fs::path& path, std::initializer_list<std::string_view> parts) {
+void write_bytes(const fs::path& path, const std::vector<std::string_view>& parts) {
   std::FILE* file = std::fopen(path.c_str(), "wb");
   bool written = file != nullptr;
   for (const std::string_view part : parts) {
@@ -20,6 +21,18 @@ void write_bytes(const fs::path& path, std::initializer_list<std::string_view> p
   }
   if (file != nullptr) written &= std::fclose(file) == 0;
   if (!written) throw std::system_error(errno, std::generic_category(), "cannot write it");
+}
+
+void require_folder_of(const fs::path& path) {
+  if (path.has_parent_path() && !fs::is_directory(path.parent_path())) {
+    throw std::runtime_error(fmt::format("{}: its folder does not exist", path.string()));
+  }
+}
+
+std::vector<std::string> split_at_bars(std::string_view text) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, '|')) parts.emplace_back(part.begin(), part.end());
+  return parts;
 }
 
 void write_labelled_json(const Array& array, const fs::path& path) {
@@ -58,11 +71,7 @@ class Save final : public Pass {
     pass.output_file("path", path_, "its extension picks the format; without one, nothing is written", writer_for);
   }
 
-  void prepare(const Context& /*context*/) override {
-    if (path_.has_parent_path() && !fs::is_directory(path_.parent_path())) {
-      throw std::runtime_error(fmt::format("{}: its folder does not exist", path_.string()));
-    }
-  }
+  void prepare(const Context& /*context*/) override { require_folder_of(path_); }
 
   void finish(simt::Device& device, OutputFiles& files) override {
     naming_file(path_, [&] {

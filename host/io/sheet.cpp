@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "host/config/json.h"
 #include "host/io/array_files.h"
@@ -64,9 +63,15 @@ class Sheet final : public Pass, public ReportsCosts {
   std::string measured_input() const override { return "images"; }
 
   void check() const override {
-    if (!labels_.empty() && labels().size() != images_.size()) {
-      throw std::invalid_argument(fmt::format("'labels' has {} for {} images", labels().size(), images_.size()));
+    if (!labels_.empty() && split_at_bars(labels_).size() != images_.size()) {
+      throw std::invalid_argument(
+          fmt::format("'labels' has {} for {} images", split_at_bars(labels_).size(), images_.size()));
     }
+  }
+
+  void prepare(const Context& /*context*/) override {
+    require_folder_of(path_);
+    require_folder_of(report_);
   }
 
   void record(simt::Stream& /*stream*/) override {
@@ -93,7 +98,7 @@ class Sheet final : public Pass, public ReportsCosts {
       const Array image = on_host(images_[i], device);
       const Error error = error_between(image, exact);
       const Cost& cost = costs.at(i);
-      const std::string label = labels_.empty() ? cost.node : labels()[i];
+      const std::string label = labels_.empty() ? cost.node : split_at_bars(labels_)[i];
       report["methods"].push_back({{"label", label},
                                    {"milliseconds", cost.seconds * 1e3},
                                    {"scratch_bytes", cost.scratch_bytes},
@@ -118,12 +123,6 @@ class Sheet final : public Pass, public ReportsCosts {
   static constexpr i32 narrowest_cell = 300;  // that holds a line of figures
 
   const Array& reference() const { return reference_ ? *reference_ : images_[0]; }
-
-  std::vector<std::string> labels() const {
-    std::vector<std::string> labels;
-    for (const auto part : std::views::split(labels_, '|')) labels.emplace_back(part.begin(), part.end());
-    return labels;
-  }
 
   void paint(Canvas& canvas, ivec2 corner, const Array& image) const {
     const image::ToneMap tone{exp2f(exposure_), curve_};

@@ -19,9 +19,63 @@ struct Hit {
   DepthKey keys[Samples];
 };
 
+struct Tile {
+  simt::Warp warp;
+  u32 view;
+  ivec2 origin;
+
+  static WL_DEVICE Tile of(const simt::Warp& warp, const BinList& list, u32 index) {
+    return {warp, list.place.view(), list.place.origin() + Tiles::offset_of(index)};
+  }
+
+  static WL_DEVICE ivec2 offset_of(u32 strip, u32 lane) {
+    return {lane % Tiles::width, lane / Tiles::width + strip * strip_height};
+  }
+  WL_DEVICE ivec2 offset(u32 strip) const { return offset_of(strip, warp.lane); }
+  WL_DEVICE uvec3 pixel(u32 strip) const { return {origin + offset(strip), view}; }
+
+  // The strips in which the lane's pixel lies in a box.
+  WL_DEVICE u32 strips_in(const Box& box) const {
+    const ivec2 first = origin + offset(0);
+    const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - first.y + 1) >> 1, 0, strips_per_tile)); };
+    return all_of(first.x >= box.low.x, first.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
+  }
+};
+
+struct DepthBounds {
+  float nearest, farthest;
+};
+
+// `low` is the offset of the tile's first centre. Rounding is monotonic, so a plane's extremes over the tile's corners
+// bound every depth that it gives inside.
+WL_DEVICE DepthBounds depths_over_tile(const DepthPlane& plane, vec2 low) {
+  const vec2 high = low + vec2(Tiles::width - 1, Tiles::height - 1) * float{subpixels};
+  const bool rises_x = plane.per_x > 0, rises_y = plane.per_y > 0;
+  return {plane.at({rises_x ? high.x : low.x, rises_y ? high.y : low.y}),
+          plane.at({rises_x ? low.x : high.x, rises_y ? low.y : high.y})};
+}
+
+// Shares the pixels of empty bins among a launch's first `blocks`.
+template <u32 Threads, class Visit>
+WL_DEVICE void for_each_background_pixel(const simt::Block& block, u32 blocks, const Frame& frame, const Queues& queues,
+                                         Visit visit) {
+  constexpr u32 rows_at_once = Threads / Bins::width;
+  for (u32 index = block.index; index < queues.bin_count; index += blocks) {
+    if (queues.cursor(index) != Queues::empty_bin) continue;
+    const BinPlace bin = frame.bin_at(index);
+    const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
+    const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
+    size_t pixel = frame.index_of(first);
+    for (u32 y = first.y; y < end; y += rows_at_once, pixel += size_t{rows_at_once} * frame.size.x) {
+      visit(uvec3(first.x, y, first.z), pixel);
+    }
+  }
+}
+
 // `Target` decides what a pixel holds and what a hit does to it:
 //   multisampled             true for several samples or conservative coverage
 //   hides                    true if a pixel is `keys` alone and the greatest wins, which allows early rejection
+//   is_heavy                 declared if `merge` does so much that every tile should have a team
 //   Pixel, load, store       `load` is told whether an earlier batch has stored anything
 //   Prepared, prepare        whatever a triangle's hits share; it lies in shared memory
 //   merge                    called for a pixel's hits in the order of the bin's list
@@ -38,7 +92,7 @@ struct Fine {
   static constexpr bool prepares_early = sizeof(Prepared) <= 32;
 
   // With much work for each fragment, one warp would take too long over the busiest tile.
-  static constexpr bool all_teams = Target::multisampled || !prepares_early;
+  static constexpr bool all_teams = Target::multisampled || !prepares_early || requires { Target::is_heavy; };
 
   // A warp's 32 triangles.
   struct Round {
@@ -67,7 +121,9 @@ struct Fine {
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     if (block.index < background_blocks) {
-      paint_background(block);
+      for_each_background_pixel<threads>(block, background_blocks, frame, queues, [&](uvec3 /*pixel*/, size_t index) {
+        target.store(frame, index, target.load(frame, index, false));
+      });
       return;
     }
     const u32 crowded = all_teams ? queues.listed_bins() : queues.counters->crowded_bins;
@@ -82,42 +138,10 @@ struct Fine {
     }
   }
 
-  WL_DEVICE void paint_background(const simt::Block& block) const {
-    constexpr u32 rows_at_once = threads / Bins::width;
-    for (u32 index = block.index; index < queues.bin_count; index += background_blocks) {
-      if (queues.cursor(index) != Queues::empty_bin) continue;
-      const BinPlace bin = frame.bin_at(index);
-      const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
-      const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
-      size_t pixel = frame.index_of(first);
-      for (u32 y = first.y; y < end; y += rows_at_once, pixel += size_t{rows_at_once} * frame.size.x) {
-        target.store(frame, pixel, target.load(frame, pixel, false));
-      }
-    }
-  }
-
-  struct Tile {
-    simt::Warp warp;
-    u32 view;
-    ivec2 origin;
-
-    WL_DEVICE ivec2 offset(u32 strip) const {
-      return {warp.lane % Tiles::width, warp.lane / Tiles::width + strip * strip_height};
-    }
-    WL_DEVICE uvec3 pixel(u32 strip) const { return {origin + offset(strip), view}; }
-
-    // The strips in which the lane's pixel lies in a box.
-    WL_DEVICE u32 strips_in(const Box& box) const {
-      const ivec2 first = origin + offset(0);
-      const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - first.y + 1) >> 1, 0, strips_per_tile)); };
-      return all_of(first.x >= box.low.x, first.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
-    }
-  };
-
   template <bool Team>
   WL_DEVICE void draw_tile(const simt::Block& block, Shared& shared, const BinList& list, u32 index) const {
     constexpr u32 strips = Team ? 1 : strips_per_tile;
-    const Tile tile{block.warp(), list.place.view(), list.place.origin() + Tiles::offset_of(index)};
+    const Tile tile = Tile::of(block.warp(), list, index);
     const Box whole{{0, 0}, ivec2(frame.size)}, scissor = frame.views[tile.view].scissor;
     if (!whole.contains(tile.origin)) return;
     const u32 first_strip = Team ? tile.warp.index : 0;
@@ -204,14 +228,10 @@ struct Fine {
     return tile.warp.ballot(shows);
   }
 
-  // Is the triangle behind all that the tile holds, or behind one of this round that fills the tile? Rounding is
-  // monotonic, so a plane's extremes over the tile's corners bound every depth that it gives inside.
+  // Is the triangle behind all that the tile holds, or behind one of this round that fills the tile?
   static WL_DEVICE bool is_hidden(const Tile& tile, const DepthPlane& plane, vec2 low, bool fills,
                                   const Pixel (&pixels)[strips_per_tile]) {
-    const vec2 high = low + vec2(Tiles::width - 1, Tiles::height - 1) * float{subpixels};
-    const bool rises_x = plane.per_x > 0, rises_y = plane.per_y > 0;
-    const float nearest = plane.at({rises_x ? high.x : low.x, rises_y ? high.y : low.y});
-    const float farthest = plane.at({rises_x ? low.x : high.x, rises_y ? low.y : high.y});
+    const auto [nearest, farthest] = depths_over_tile(plane, low);
     u32 held = ~0U;
     for (const Pixel& pixel : pixels) held = least(held, bit_cast<u32>(depth_of(pixel.keys[0])));
     const u32 wall = tile.warp.max(all_of(fills, farthest > 0) ? bit_cast<u32>(farthest) : 0);

@@ -139,6 +139,7 @@ struct Counters {
   u64 entries;
   u32 crowded_bins, other_bins;
   u32 has_large_units, lost_parcels;  // flags
+  u32 fine_flag;                      // for a fine stage to tell its launcher something
 };
 
 struct Queues {
@@ -206,7 +207,7 @@ struct Clear {
         counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
       }
       counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units =
-          counters->lost_parcels = 0;
+          counters->lost_parcels = counters->fine_flag = 0;
     }
     if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
     for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;

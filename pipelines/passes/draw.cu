@@ -9,23 +9,15 @@ namespace {
 using raster::Compare;
 using shading::BlendMode;
 
-struct AddAlpha {
-  const vec3* colors;
-  Aligned4* with_alpha;
-
-  WL_DEVICE void operator()(size_t index) const { with_alpha[index] = {vec4(colors[index], 1)}; }
-};
-
 class Draw final : public RasterPass {
  public:
   void describe(Ports& pass) override {
     describe_scene(pass);
-    pass.input("onto", backdrop_, "an earlier frame of the same size and samples", Need::optional);
-    pass.input("colors", flat_colors_, "(primitives, 3 or 4), used instead of the materials", Need::optional);
+    describe_layering(pass);
     describe_state(pass);
+    describe_coverage(pass);
     pass.param("blend", blend_, {"over", "replace", "under", "add", "multiply", "min", "max", "keep"},
                "how a fragment's colour joins the pixel's");
-    pass.param("alpha", alpha_, Range{0, 1}, "multiplies every fragment's");
 
     const std::vector<std::string_view> tests{"never",   "less",      "equal",         "less_equal",
                                               "greater", "not_equal", "greater_equal", "always"};
@@ -52,10 +44,7 @@ class Draw final : public RasterPass {
 
   void record(simt::Stream& stream) override {
     const raster::Frame frame = list_.frame(stream);
-    const Framebuffer backdrop = backdrop_ ? *backdrop_ : Framebuffer{frame.size, frame.sampling.samples};
-    if (backdrop.size != frame.size || backdrop.samples != frame.sampling.samples) {
-      throw std::runtime_error("'onto' must have the same size, cameras and samples as this pass");
-    }
+    const Framebuffer backdrop = backdrop_for(frame);
     const bool unchanged = list_.empty() && backdrop_ && !stencil_.wanted;
     const Framebuffer& drawn = frame_.set(unchanged ? backdrop : draw(stream, frame, backdrop));
 
@@ -107,10 +96,7 @@ class Draw final : public RasterPass {
     raster::DepthStencil state = state_;
     state.keys = {drawn.keys.data(), backdrop.keys.data()};
     state.stencils = {drawn.stencils.data(), backdrop.stencils.data()};
-    const raster::Plane<Aligned4> colors{drawn.colors.data(),
-                                         backdrop.colors.data(),
-                                         {premultiplied_background()},
-                                         backdrop.colors.size() == samples ? 0 : highest_bit(backdrop.samples)};
+    const raster::Plane<Aligned4> colors = color_plane(drawn.colors.data(), backdrop);
     const auto run = [&]<class Vertex, class Fragment, class Blend>(Vertex vertex, Fragment fragment, Blend blend) {
       using Program = raster::Program<Vertex, Fragment, Blend, raster::Plane<Aligned4>>;
       rasterizer_.draw(stream, frame, Program{vertex, fragment, blend, colors, state, per_sample_});
@@ -136,23 +122,7 @@ class Draw final : public RasterPass {
     return drawn;
   }
 
-  simt::Buffer<Aligned4> flat_colors(simt::Stream& stream) const {
-    const Array& colors = *flat_colors_;
-    const size_t count = list_.id_count();
-    const std::vector<size_t> shape = colors.shape();
-    if (colors.element != Element::f32 || shape.size() != 2 || shape[0] != count || shape[1] < 3 || shape[1] > 4) {
-      throw std::runtime_error("'colors' must be floats of shape (" + std::to_string(count) + ", 3 or 4)");
-    }
-    if (shape[1] == 4) return {colors.memory, count};
-    const auto with_alpha = stream.allocate<Aligned4>(count);
-    stream.for_each("draw.colors", count, AddAlpha{colors.data<vec3>(), with_alpha.data()});
-    return with_alpha;
-  }
-
-  Input<Framebuffer> backdrop_;
-  Input<Array> flat_colors_;
   BlendMode blend_ = BlendMode::over;
-  float alpha_ = 1;
   raster::DepthStencil state_;
   Output<Array> color_, ids_, depth_, stencil_;
   Output<Framebuffer> frame_;

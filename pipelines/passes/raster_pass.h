@@ -1,6 +1,7 @@
-// What the `rasterize` and `draw` passes share: a scene, cameras, and the state that decides coverage.
+// What the `rasterize`, `draw` and `transparency` passes share: a scene, cameras, and the state that decides coverage.
 #pragma once
 
+#include "kernels/raster/program.h"
 #include "pipelines/pass.h"
 #include "pipelines/raster/draw_list.h"
 
@@ -23,8 +24,16 @@ class RasterPass : public Pass {
  protected:
   void describe_scene(Ports& pass);
   void describe_state(Ports& pass);
+  void describe_coverage(Ports& pass);
   void build_draw_list(const Context& context, const Cameras& previous_cameras = {});
   vec4 premultiplied_background() const { return {vec3(background_) * background_.a, background_.a}; }
+
+  // For the passes that blend over an earlier frame.
+  void describe_layering(Ports& pass);
+  Framebuffer backdrop_for(const raster::Frame& frame) const;
+  raster::Plane<Aligned4> color_plane(Aligned4* samples, const Framebuffer& backdrop) const;
+  // Empty if the materials give the colours.
+  simt::Buffer<Aligned4> flat_colors(simt::Stream& stream) const;
 
   // Allocates an output of the frame's size and gives its memory, or null if nothing reads it.
   template <class T>
@@ -36,6 +45,9 @@ class RasterPass : public Pass {
 
   Input<Scene> scene_;
   Input<Cameras> cameras_;
+  Input<Framebuffer> backdrop_;
+  Input<Array> flat_colors_;
+  float alpha_ = 1;
   DrawOptions options_;
   bool per_sample_ = false, alpha_to_coverage_ = false, lit_ = true;
   DrawList list_;

@@ -10,6 +10,7 @@ class Rasterize final : public RasterPass {
   void describe(Ports& pass) override {
     describe_scene(pass);
     describe_state(pass);
+    describe_coverage(pass);
     pass.param("order", order_, {"any", "input"}, "with input, every triangle passes all four stages in order");
     pass.param("attribute", attribute_name_, "the vertex attribute for the output of that name");
     pass.param("frame_time", frame_time_, Range{}, "seconds since the previous frame, for motion");

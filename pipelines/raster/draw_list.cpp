@@ -229,6 +229,7 @@ struct DrawList::Builder {
                            .clusters = geometry.clusters,
                            .mesh = geometry.mesh,
                            .index = frame.draw_count++});
+    list.instances_.push_back(&instance);
     bound_draw(list.draws_.back(), clip_from_object, list.views_.back(), *instance.geometry);
     frame.cluster_count += geometry.cluster_count;
     list.primitives_ += instance.geometry->primitive_count();
@@ -294,6 +295,16 @@ DrawList::DrawList(Residency& residency, const Scene& scene, const Cameras& came
 raster::Frame DrawList::frame(simt::Stream& stream) const {
   raster::Frame frame = frame_;
   frame.views = stream.parameters(views_);
+  frame.draws = stream.parameters(draws_);
+  return frame;
+}
+
+raster::Frame DrawList::frame_of_sample(simt::Stream& stream, u32 sample) const {
+  std::vector<raster::View> views = views_;
+  for (raster::View& view : views) view.centre -= frame_.sampling.offset(sample);
+  raster::Frame frame = frame_;
+  frame.sampling = {};
+  frame.views = stream.parameters(views);
   frame.draws = stream.parameters(draws_);
   return frame;
 }

@@ -39,9 +39,14 @@ class DrawList {
   DrawList(Residency& residency, const Scene& scene, const Cameras& cameras, const DrawOptions& options,
            const Cameras& previous_cameras = {});
 
-  // Both are valid for the frame that is being recorded.
+  // These are valid for the frame that is being recorded.
   raster::Frame frame(simt::Stream& stream) const;
+  // A frame of one sample, moved so that its pixels' centres see just what that sample of this one does.
+  raster::Frame frame_of_sample(simt::Stream& stream, u32 sample) const;
   shading::SceneTables tables(simt::Stream& stream) const;
+
+  // The instance of each draw. They point into the scene.
+  const std::vector<const Instance*>& instances() const { return instances_; }
 
   bool empty() const { return draws_.empty(); }
   bool has_cutouts() const { return has_cutouts_; }
@@ -56,6 +61,7 @@ class DrawList {
   shading::SceneTables tables_{};
   std::vector<raster::View> views_;
   std::vector<raster::Draw> draws_;
+  std::vector<const Instance*> instances_;
   std::vector<shading::Placement> placements_;
   std::vector<shading::Material> materials_;
   std::vector<shading::Eye> eyes_;

@@ -24,8 +24,8 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch,
-                           ScratchPlan::Load expected) {
+void launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch,
+                ScratchPlan::Load expected) {
   const auto crowded =
       static_cast<u32>(greatest<u64>(policy::crowded_entries, expected.entries / policy::crowded_share));
   stream.launch_resident("raster.bin.count",
@@ -47,9 +47,9 @@ void launch_bin_and_coarse(simt::Stream& stream, const Frame& frame, const Queue
   } else {
     stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
   }
-  stream.launch_resident("raster.coarse", blocks_for_warps<Coarse>(queues.entry_capacity / simt::warp_size),
-                         Coarse{frame, queues});
 }
+
+constexpr size_t no_budget = size_t{1} << 62;
 
 }  // namespace
 
@@ -97,7 +97,7 @@ void Rasterizer::clear_and_set_up(simt::Stream& stream, const Job& job, Batch ba
   simt::merge_into(stream.frontier(), first_drawn);
 }
 
-void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
+Rasterizer::Cut Rasterizer::cut_into_batches(simt::Stream& stream, const Job& job, size_t budget) {
   const Frame& frame = job.frame;
   if (job.order == Order::input && !frame.keeps_order) {
     throw std::logic_error("drawing in input order needs a draw list with Layout::input_order");
@@ -109,10 +109,15 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
   const u32 units = frame.cluster_count << part_bits;
   // On a GPU even an empty launch takes time. So while all is drawn directly, the queues have no room and the later
   // stages are left out; the first triangle that needs them overflows a queue like any other.
-  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(),
-            stream.scratch_budget());
+  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(), budget);
+  return {part_bits, units, greatest(divide_up(units, plan_.batch_units()), 1U)};
+}
+
+Rasterizer::Used Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& launch) {
+  const Frame& frame = job.frame;
+  const auto [part_bits, units, batches] =
+      cut_into_batches(stream, job, launch.reorder ? no_budget : stream.scratch_budget());
   if (!plan_.has_queues()) job.direct.budget = ~0U;
-  const u32 batches = greatest(divide_up(units, plan_.batch_units()), 1U);
   const auto counters = stream.allocate<Counters>(batches);
   auto [memory, queues] = plan_.allocate(stream);
   ScratchPlan::Load expected = plan_.last_load();
@@ -125,10 +130,32 @@ void Rasterizer::run_batches(simt::Stream& stream, Job job, const Launchers& lau
     queues.counters = counters.data() + index;
     clear_and_set_up(stream, job, batch, queues, launch);
     if (!plan_.has_queues()) continue;
-    launch_bin_and_coarse(stream, frame, queues, batch, expected);
-    launch.fine(queues, direct || index > 0, expected);
+    launch_bin(stream, frame, queues, batch, expected);
+    if (launch.reorder) launch.reorder(queues);
+    stream.launch_resident("raster.coarse", blocks_for_warps<Coarse>(queues.entry_capacity / simt::warp_size),
+                           Coarse{frame, queues});
+    launch.fine(queues, job.direct.keys != nullptr || index > 0, expected);
   }
   stream.check(counters, [this](const std::vector<Counters>& seen) { return plan_.accept(seen); });
+  return {memory, counters};
+}
+
+TiledFrame Rasterizer::tile(simt::Stream& stream, const Frame& frame, Order order, const Reorder& reorder) {
+  const Job job{frame, order};
+  const auto run = [=, this, &stream](const FineStage& fine) {
+    return run_batches(stream, job, {std::bind_front(launch_plain_setup, std::ref(stream)), fine, reorder});
+  };
+  if (cut_into_batches(stream, job, reorder ? no_budget : stream.scratch_budget()).batches > 1) {
+    if (reorder) throw std::length_error("sorting triangles takes at most 2^20 clusters of them");
+    return {frame, run};
+  }
+  Queues kept{};
+  ScratchPlan::Load load;
+  const Used used = run([&](const Queues& queues, bool /*resumes*/, ScratchPlan::Load expected) {
+    kept = queues;
+    load = expected;
+  });
+  return {frame, [kept, load, memory = used.memory](const FineStage& fine) { fine(kept, false, load); }, used.counters};
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the kernels write to all three.

@@ -11,8 +11,37 @@ namespace warpline {
 
 enum class Order : u8 { any, input };
 
+// Launches a kernel that reads the tiles of one batch. `resumes` is set if an earlier batch has been drawn.
+using FineStage = std::function<void(const raster::Queues&, bool resumes, ScratchPlan::Load expected)>;
+
+template <class Target>
+FineStage fine_stage(simt::Stream& stream, std::string_view name, const raster::Frame& frame, const Target& target) {
+  return [=, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
+    using Kernel = raster::Fine<Target>;
+    const u32 background = resumes ? 0 : least(queues.bin_count, stream.device().processors());
+    stream.launch(name, background + Kernel::blocks_for(expected.bins, expected.crowded_bins),
+                  Kernel{frame, queues, target, resumes, background});
+  };
+}
+
+// A frame that has been through coarse raster, for any number of fine stages. Valid while the frame is recorded.
+struct TiledFrame {
+  raster::Frame frame;
+  // A single batch is kept. Several go through the first three stages again on each call.
+  std::function<void(const FineStage&)> for_each_batch;
+  simt::Buffer<raster::Counters> counters;  // of a single batch; otherwise empty
+
+  bool is_one_batch() const { return counters.size() != 0; }
+};
+
 class Rasterizer {
  public:
+  // Changes the order of the bins' entries, before coarse raster.
+  using Reorder = std::function<void(const raster::Queues&)>;
+
+  // With `reorder`, the frame is one batch whatever memory that takes.
+  TiledFrame tile(simt::Stream& stream, const raster::Frame& frame, Order order, const Reorder& reorder = {});
+
   // The nearest triangle of each sample, in `keys`. The result is the same in either order; `input` takes every
   // triangle through bin, coarse and fine, and needs a draw list whose layout keeps that order.
   template <class VertexShader = raster::PlainVertexShader>
@@ -63,7 +92,16 @@ class Rasterizer {
   // The stages that depend on shaders.
   struct Launchers {
     std::function<void(const Job&, raster::Batch, const raster::Queues&)> setup;
-    std::function<void(const raster::Queues&, bool resumes, ScratchPlan::Load expected)> fine;
+    FineStage fine;
+    Reorder reorder{};
+  };
+  struct Cut {
+    u32 part_bits, units, batches;
+  };
+  // Whoever holds this may go on reading the last batch's queues.
+  struct Used {
+    simt::Buffer<std::byte> memory;
+    simt::Buffer<raster::Counters> counters;
   };
 
   static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
@@ -72,7 +110,8 @@ class Rasterizer {
                                  const raster::Queues& queues);
   static void clear_and_set_up(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                                const Launchers& launch);
-  void run_batches(simt::Stream& stream, Job job, const Launchers& launch);
+  Cut cut_into_batches(simt::Stream& stream, const Job& job, size_t budget);
+  Used run_batches(simt::Stream& stream, Job job, const Launchers& launch);
 
   template <class VertexShader>
   static void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
@@ -96,13 +135,7 @@ class Rasterizer {
         launch_setup(stream, job, batch, queues, shader);
       }
     };
-    const auto fine = [=, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
-      using Kernel = raster::Fine<Target>;
-      const u32 background = resumes ? 0 : least(queues.bin_count, stream.device().processors());
-      stream.launch("raster.fine", background + Kernel::blocks_for(expected.bins, expected.crowded_bins),
-                    Kernel{frame, queues, target, resumes, background});
-    };
-    return {setup, fine};
+    return {setup, fine_stage(stream, "raster.fine", frame, target)};
   }
 
   template <class VertexShader, class Target>

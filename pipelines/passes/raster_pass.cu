@@ -1,9 +1,19 @@
-#include "pipelines/passes/raster_pass.h"
-
 #include <algorithm>
 #include <bit>
 
+#include "pipelines/passes/raster_pass.h"
+
 namespace warpline {
+namespace {
+
+struct AddAlpha {
+  const vec3* colors;
+  Aligned4* with_alpha;
+
+  WL_DEVICE void operator()(size_t index) const { with_alpha[index] = {vec4(colors[index], 1)}; }
+};
+
+}  // namespace
 
 void RasterPass::describe_scene(Ports& pass) {
   pass.input("mesh", scene_, "what to draw");
@@ -19,10 +29,7 @@ void RasterPass::describe_state(Ports& pass) {
   pass.param("cull", options_.cull, {"none", "back", "front", "material"}, "the faces to leave out");
   pass.param("alpha_masks", options_.alpha_masks, "let masked materials cut holes");
   pass.param("scissor", scissor_, {4}, "x, y, width and height of the only pixels to draw");
-  pass.param("conservative", options_.sampling.conservative, "cover every pixel that a triangle overlaps");
   pass.param("samples", options_.sampling.samples, Range{1, raster::max_samples}, "in each pixel: 1, 2, 4 or 8");
-  pass.param("per_sample", per_sample_, "shade each sample, not each pixel");
-  pass.param("alpha_to_coverage", alpha_to_coverage_, "turn alpha into a share of the samples");
   pass.param("depth_bias", options_.style.depth_bias, Range{-1e7, 1e7},
              "away from the camera, in float steps of depth");
   pass.param("slope_bias", options_.style.slope_bias, Range{-1e3, 1e3}, "the same, in pixels of the depth's slope");
@@ -32,6 +39,46 @@ void RasterPass::describe_state(Ports& pass) {
   pass.color("sky", sky_, "ambient light from above");
   pass.color("background", background_, "linear colour where nothing is drawn");
   pass.param("anisotropy", options_.anisotropy, Range{1, 16}, "most texture taps along a footprint; 1 is trilinear");
+}
+
+void RasterPass::describe_coverage(Ports& pass) {
+  pass.param("conservative", options_.sampling.conservative, "cover every pixel that a triangle overlaps");
+  pass.param("per_sample", per_sample_, "shade each sample, not each pixel");
+  pass.param("alpha_to_coverage", alpha_to_coverage_, "turn alpha into a share of the samples");
+}
+
+void RasterPass::describe_layering(Ports& pass) {
+  pass.input("onto", backdrop_, "an earlier frame of the same size and samples", Need::optional);
+  pass.input("colors", flat_colors_, "(primitives, 3 or 4), used instead of the materials", Need::optional);
+  pass.param("alpha", alpha_, Range{0, 1}, "multiplies every fragment's");
+}
+
+Framebuffer RasterPass::backdrop_for(const raster::Frame& frame) const {
+  Framebuffer backdrop = backdrop_ ? *backdrop_ : Framebuffer{frame.size, frame.sampling.samples};
+  if (backdrop.size != frame.size || backdrop.samples != frame.sampling.samples) {
+    throw std::runtime_error("'onto' must have the same size, cameras and samples as this pass");
+  }
+  return backdrop;
+}
+
+raster::Plane<Aligned4> RasterPass::color_plane(Aligned4* samples, const Framebuffer& backdrop) const {
+  const bool has_samples = backdrop.colors.size() == backdrop.keys.size();
+  return {
+      samples, backdrop.colors.data(), {premultiplied_background()}, has_samples ? 0 : highest_bit(backdrop.samples)};
+}
+
+simt::Buffer<Aligned4> RasterPass::flat_colors(simt::Stream& stream) const {
+  if (!flat_colors_) return {};
+  const Array& colors = *flat_colors_;
+  const size_t count = list_.id_count();
+  const std::vector<size_t> shape = colors.shape();
+  if (colors.element != Element::f32 || shape.size() != 2 || shape[0] != count || shape[1] < 3 || shape[1] > 4) {
+    throw std::runtime_error("'colors' must be floats of shape (" + std::to_string(count) + ", 3 or 4)");
+  }
+  if (shape[1] == 4) return {colors.memory, count};
+  const auto with_alpha = stream.allocate<Aligned4>(count);
+  stream.for_each("draw.colors", count, AddAlpha{colors.data<vec3>(), with_alpha.data()});
+  return with_alpha;
 }
 
 void RasterPass::check() const {
