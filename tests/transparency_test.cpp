@@ -117,7 +117,7 @@ TEST_P(Transparency, EveryDepthFromNoneToHundreds) {
   const std::vector<vec4> on_chip = color_of(stack.render(device));
   EXPECT_TRUE(same(on_chip, stack.exact(), rounding));
   EXPECT_TRUE(same(color_of(stack.render(device, {{"storage", "device_memory"}})), on_chip));
-  EXPECT_TRUE(same(color_of(stack.render(device, {{"method", "linked_lists"}})), on_chip));
+  EXPECT_TRUE(same(color_of(stack.render(device, {{"method", "linked_lists"}})), on_chip, rounding));
 }
 
 TEST_P(Transparency, ShallowPixelsNeverReachDeviceMemory) {
@@ -186,7 +186,7 @@ TEST_P(Transparency, AFewPixelsThousandsOfLayersDeep) {
   const std::vector<vec4> exact = stack.exact();
   EXPECT_TRUE(same(color_of(rendered), exact, Within{2e-4F}));
   EXPECT_EQ(launches_named(rendered, "abuffer.capture"), 1);
-  EXPECT_TRUE(same(color_of(stack.render(device, {{"method", "linked_lists"}})), color_of(rendered)));
+  EXPECT_TRUE(same(color_of(stack.render(device, {{"method", "linked_lists"}})), exact, Within{2e-4F}));
 }
 
 TEST_P(Transparency, MoreFragmentsThanMemoryHolds) {
@@ -231,7 +231,7 @@ TEST_P(Transparency, StoredFragmentsKeepToTheirMemory) {
   const size_t on_chip = stack.render(device).scheduler.stream().scratch_bytes();
   const size_t stored = stack.render(device, {{"storage", "device_memory"}}).scheduler.stream().scratch_bytes();
   EXPECT_LT(on_chip, 128 * 64 * 8);
-  EXPECT_LT(stored, 128 * 64 * (20 * 9 + 8));
+  EXPECT_LT(stored, 128 * 64 * (20 * 10 + 8));
 }
 
 TEST_P(Transparency, MultisampledOverOpaqueGeometry) {

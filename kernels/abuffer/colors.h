@@ -65,6 +65,10 @@ struct alignas(16) FrontToBack {
     light = {fmaf(behind.r, showing, light.r), fmaf(behind.g, showing, light.g), fmaf(behind.b, showing, light.b)};
     showing = fmaf(-behind.a, showing, showing);
   }
+  WL_DEVICE void add(const FrontToBack& behind) {
+    light += behind.light * showing;
+    showing *= behind.showing;
+  }
   WL_DEVICE vec4 color() const { return {light, 1 - showing}; }
 };
 
@@ -85,6 +89,7 @@ struct Picture {
 template <class Colors>
 struct Blend {
   static constexpr bool is_light = Colors::is_light;
+  using State = FrontToBack;
   using Shaded = Aligned4;
   Colors colors;
   Picture picture;
@@ -94,6 +99,7 @@ struct Blend {
   WL_DEVICE void add(FrontToBack& sum, const Pixel& /*pixel*/, Layer /*layer*/, Shaded color) const {
     sum.add(color.value);
   }
+  WL_DEVICE void join(FrontToBack& sum, const FrontToBack& behind) const { sum.add(behind); }
   WL_DEVICE void end(const Pixel& pixel, const FrontToBack& sum) const { picture.store(pixel.index, sum.color()); }
 };
 

@@ -40,6 +40,13 @@ struct TileGather {
   Pixel pixel;  // this thread's
   bool in_frame, in_scissor;
 
+  // Narrows the bin's list to one of several shares.
+  WL_DEVICE void keep_slice(u32 slice, u32 slices) {
+    const u32 size = divide_up(list.count, slices * tile_threads) * tile_threads;
+    const u32 skipped = least(slice * size, list.count);
+    list = {list.first_entry + slice * size, least(size, list.count - skipped), list.place};
+  }
+
   // Calls `store(slot, layer)` for the fragments of all pixels that are `open`, and gives the count of this thread's.
   // On return, every thread of the block has stored all of its own.
   template <bool ToDeviceMemory, class Store>
@@ -114,19 +121,30 @@ struct TileGather {
   }
 };
 
-// Shares the tiles of all listed bins among a launch's blocks from `first_block` on.
-template <class Visit>
-WL_DEVICE void for_each_tile(const simt::Block& block, u32 first_block, GatherSpace& space, const raster::Frame& frame,
-                             const raster::Queues& queues, const Occluders& occluders, Visit visit) {
-  for (u32 turn = block.index - first_block; turn < queues.listed_bins() * 32; turn += block.count - first_block) {
-    const raster::BinList list = queues.bin_list(turn / 32);
-    const auto tile = raster::Tile::of(block.warp(), list, turn % 32);
-    const raster::Box whole{{0, 0}, ivec2(frame.size)};
-    if (!whole.contains(tile.origin)) continue;
+// The tiles of a batch's listed bins.
+struct BinnedTiles {
+  raster::Frame frame;
+  raster::Queues queues;
+  Occluders occluders;
+
+  WL_DEVICE u32 count() const { return queues.listed_bins() * 32; }
+
+  // It may lie outside the frame, and then has no triangles.
+  WL_DEVICE TileGather at(const simt::Block& block, GatherSpace& space, u32 number) const {
+    const raster::BinList list = queues.bin_list(number / 32);
+    const auto tile = raster::Tile::of(block.warp(), list, number % 32);
     const uvec3 at = tile.pixel(block.warp_index);
-    visit(TileGather{block, space, queues, occluders, list, turn % 32, tile, Pixel::of(frame, at),
-                     whole.contains(ivec2(at)), frame.views[tile.view].scissor.contains(ivec2(at))});
+    return {block,
+            space,
+            queues,
+            occluders,
+            list,
+            number % 32,
+            tile,
+            Pixel::of(frame, at),
+            all_of(at.x < frame.size.x, at.y < frame.size.y),
+            frame.views[tile.view].scissor.contains(ivec2(at))};
   }
-}
+};
 
 }  // namespace warpline::abuffer

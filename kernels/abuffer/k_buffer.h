@@ -86,7 +86,7 @@ struct ResolveSlots {
         next = held < previous ? greatest(next, held) : next;
       }
       if (next == farthest_layer) break;
-      sum.add(colors(pixel, {next}));
+      sum.add(colors(pixel, Layer{next}));
       previous = next;
     }
     picture.store(pixel.index, over(sum.color(), tails.load(pixel.index, true).value));

@@ -43,14 +43,19 @@ struct Occluders {
   }
 };
 
+struct PartCounters {
+  u64 fragments;  // if they exceed the capacity, the frame is replayed
+  u64 listed;     // pixels above, and their fragments below
+};
+
 // The pixels from `first` up to `end`, whose fragments are in memory at one time.
 struct Part {
   u32 first = 0, end = 0;
   u32 capacity = 0;
-  u64* fragments = nullptr;  // how many it has; if more than its capacity, the frame is replayed
+  PartCounters* counters = nullptr;
 
   WL_DEVICE bool holds(u32 pixel) const { return pixel - first < end - first; }
-  WL_DEVICE bool overflowed() const { return *fragments > capacity; }
+  WL_DEVICE bool overflowed() const { return counters->fragments > capacity; }
 };
 
 }  // namespace warpline::abuffer

@@ -29,7 +29,7 @@ struct Link {
   WL_DEVICE void add(State& state, const Pixel& pixel, Layer layer) const {
     ++state.count;
     if (!part.holds(pixel.index)) return;
-    const u64 node = simt::atomic_add(part.fragments, u64{1});
+    const u64 node = simt::atomic_add(&part.counters->fragments, u64{1});
     if (node >= part.capacity) return;
     nodes[node] = {layer.depth(), layer.tag(), state.head};
     state.head = static_cast<u32>(node);

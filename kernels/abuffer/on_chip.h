@@ -1,10 +1,12 @@
 // The A-buffer (Carpenter 1984) of one tile in shared memory: captured, sorted and resolved by one block.
 //
 // A resolver says what becomes of a pixel's fragments:
+//   State, Shaded                                          types
 //   State begin(const Pixel&)
 //   Shaded shade(const Pixel&, Layer)                      on any thread, in any order
 //   void add(State&, const Pixel&, Layer, const Shaded&)   nearest first
 //   void end(const Pixel&, const State&)                   once for every pixel of the frame
+//   void join(State&, const State& behind)                 optional: lets threads share a deep pixel
 //   is_light                                               true if `shade` is little more than a load
 #pragma once
 
@@ -18,7 +20,7 @@ inline constexpr u32 deepest_for_thread = 64;
 
 // `layer_at(i)` is the pixel's i-th nearest fragment.
 template <class Resolver, class LayerAt>
-WL_DEVICE void resolve_pixel(const Resolver& resolver, const Pixel& pixel, u32 count, LayerAt layer_at) {
+WL_DEVICE typename Resolver::State fold(const Resolver& resolver, const Pixel& pixel, u32 count, LayerAt layer_at) {
   constexpr u32 together = Resolver::is_light ? 4 : 1;  // so that their loads overlap
   auto state = resolver.begin(pixel);
   WL_NO_UNROLL
@@ -35,7 +37,7 @@ WL_DEVICE void resolve_pixel(const Resolver& resolver, const Pixel& pixel, u32 c
       if (first + i < count) resolver.add(state, pixel, layers[i], shaded[i]);
     }
   }
-  resolver.end(pixel, state);
+  return state;
 }
 
 template <class Resolver>
@@ -49,28 +51,37 @@ struct ResolveTiles {
     GatherSpace space;
     i64 layers[capacity];
   };
-  raster::Frame frame;
-  raster::Queues queues;
-  Occluders occluders;
+  BinnedTiles tiles;
   Resolver resolver;
-  u32* deep_counts;  // of each pixel's fragments that are left out; if null, any raise the batch's flag
+  // What is left out: each pixel's count, and a list of the tiles after their number. Without them, the batch's flag.
+  u32 *deep_counts, *deep_tiles;
   u32 background_blocks;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     if (block.index < background_blocks) {
-      raster::for_each_background_pixel<threads>(block, background_blocks, frame, queues, [&](uvec3 at, size_t index) {
+      const auto resolve_empty = [&](uvec3 at, size_t index) {
         const Pixel pixel{at, static_cast<u32>(index)};
         resolver.end(pixel, resolver.begin(pixel));
-        leave_out(pixel, 0);
-      });
+        if (deep_counts != nullptr) deep_counts[index] = 0;
+      };
+      raster::for_each_background_pixel<threads>(block, background_blocks, tiles.frame, tiles.queues, resolve_empty);
       return;
     }
-    for_each_tile(block, background_blocks, shared.space, frame, queues, occluders,
-                  [&](const TileGather& tile) { resolve_tile(block, shared, tile); });
+    for (u32 turn = block.index - background_blocks; turn < tiles.count(); turn += block.count - background_blocks) {
+      const TileGather tile = tiles.at(block, shared.space, turn);
+      const u32 left_out = resolve_tile(block, shared, tile);
+      if (deep_counts == nullptr) {
+        if (left_out != 0) simt::raise_flag(&tiles.queues.counters->fine_flag);
+        continue;
+      }
+      if (tile.in_frame) deep_counts[tile.pixel.index] = left_out;
+      if (block.any(left_out != 0) && block.thread == 0) deep_tiles[1 + simt::atomic_add(deep_tiles, 1)] = turn;
+    }
   }
 
   // Pixels that overflow their first room have been counted, and take turns with exactly as much as they need.
-  WL_DEVICE void resolve_tile(const simt::Block& block, Shared& shared, const TileGather& tile) const {
+  // Gives the count of a pixel that is too deep for that.
+  WL_DEVICE u32 resolve_tile(const simt::Block& block, Shared& shared, const TileGather& tile) const {
     const auto store = [&](u32 slot, Layer layer) { shared.layers[slot] = layer.bits; };
     Room room{block.thread * first_room, (block.thread + 1) * first_room};
     u32 waiting = 0;  // fragments
@@ -80,24 +91,13 @@ struct ResolveTiles {
       if (all_of(open, waiting == 0)) {
         i64* const layers = shared.layers + room.first;
         sort_nearest_first(layers, count);
-        resolve_pixel(resolver, tile.pixel, count, [&](u32 i) { return Layer{layers[i]}; });
-        leave_out(tile.pixel, 0);
-      } else if (waiting > deepest_for_thread) {
-        leave_out(tile.pixel, waiting);
-        waiting = 0;
+        resolver.end(tile.pixel, fold(resolver, tile.pixel, count, [&](u32 i) { return Layer{layers[i]}; }));
       }
-      if (!block.any(waiting != 0)) return;
-      room.first = block.exclusive_sum(waiting, shared.space.cursors[0]).before;
-      room.end = room.first + waiting;
-      open = all_of(waiting != 0, room.end <= capacity);
-    }
-  }
-
-  WL_DEVICE void leave_out(const Pixel& pixel, u32 count) const {
-    if (deep_counts != nullptr) {
-      deep_counts[pixel.index] = count;
-    } else if (count != 0) {
-      simt::raise_flag(&queues.counters->fine_flag);
+      const u32 wanted = waiting <= deepest_for_thread ? waiting : 0;
+      if (!block.any(wanted != 0)) return waiting;
+      room.first = block.exclusive_sum(wanted, shared.space.cursors[0]).before;
+      room.end = room.first + wanted;
+      open = all_of(wanted != 0, room.end <= capacity);
     }
   }
 

@@ -1,4 +1,5 @@
-// The A-buffer in device memory, at 8 bytes a fragment: count, scan, capture, sort and resolve.
+// The A-buffer in device memory, at 8 bytes a fragment. Pixels are counted and listed, and then captured, sorted and
+// resolved.
 #pragma once
 
 #include "kernels/abuffer/on_chip.h"
@@ -9,8 +10,12 @@ namespace warpline::abuffer {
 // A part's fragments, as the segmented sort takes them: it puts the least key first, so depth is negated.
 struct Stored {
   Part part;
-  u32* offsets;  // from the part's first pixel
+  u32 segments;  // the most that there can be; those after the listed ones are empty
+  u32* pixels;   // of each segment
+  u32* offsets;
   Items items;
+
+  WL_DEVICE u32 listed() const { return part.overflowed() ? 0 : static_cast<u32>(part.counters->listed >> 32); }
 
   WL_DEVICE void store(u32 slot, Layer layer) const {
     items.keys[slot] = bit_cast<u32>(-layer.depth());
@@ -21,142 +26,171 @@ struct Stored {
   }
 };
 
-// Without offsets, adds each pixel's fragments to its count. With them, stores those of the part's pixels that have a
-// count. Each offset then starts as its predecessor's final value, and is the pixel's cursor through all batches.
+// Gives a segment to each of the part's pixels that has a count, and turns the count into a cursor: one more than the
+// pixel's next slot. A part of no capacity is only summed.
+struct ListPixels {
+  static constexpr u32 threads = 256;
+  static constexpr u32 share = 16;
+  using Shared = simt::NoShared;
+  u32* counts;
+  Stored stored;
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+    const simt::Warp warp = block.warp();
+    const Part& part = stored.part;
+    const u32 first = part.first + block.warp_in_launch() * simt::warp_size * share + warp.lane;
+    u32 own[share];
+    u32 low = 0, high = 0;  // halves of their sum, which cannot overflow
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) {
+      own[i] = part.holds(first + i * simt::warp_size) ? counts[first + i * simt::warp_size] : 0;
+      low += own[i] & 0xFFFF;
+      high += own[i] >> 16;
+    }
+    const u64 sum = warp.sum(low) + (u64{warp.sum(high)} << 16);
+    if (sum == 0) return;
+    if (warp.lane == 0) simt::atomic_add(&part.counters->fragments, sum);
+    if (sum > part.capacity) return;
+
+    u32 pixels = 0;
+    for (const u32 count : own) pixels += count != 0 ? 1 : 0;
+    const u64 taken = u64{warp.sum(pixels)} << 32 | sum;
+    const u64 before = warp.shuffle_value(warp.lane == 0 ? simt::atomic_add(&part.counters->listed, taken) : 0, 0);
+    auto segment = static_cast<u32>(before >> 32), slot = static_cast<u32>(before);
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) {
+      const u32 lanes = warp.ballot(own[i] != 0), place = segment + popcount(lanes & warp.lanes_below());
+      const auto [offset, total] = warp.offsets(own[i]);
+      if (all_of(own[i] != 0, place < stored.segments)) {
+        stored.pixels[place] = first + i * simt::warp_size;
+        stored.offsets[place] = slot + offset;
+        counts[first + i * simt::warp_size] = slot + offset + 1;
+      }
+      segment += popcount(lanes);
+      slot += total;
+    }
+  }
+};
+
+// Adds each pixel's fragments to its word of `counts`. If that is a cursor, it also stores them.
 struct Capture {
   static constexpr u32 threads = tile_threads;
   static constexpr u32 blocks_per_processor = 8;
+  static constexpr u32 most_slices = 16;
   using Shared = GatherSpace;
-  raster::Frame frame;
-  raster::Queues queues;
-  Occluders occluders;
+  BinnedTiles tiles;
   u32* counts;
   Stored stored;
+  const u32* chosen;  // a count, and that many tiles; null for all
   // Which records are lost from a queue that is too small differs between runs, so such a batch must count as empty.
   bool is_rebuilt;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     const bool stores = stored.offsets != nullptr;
-    if (stores && block.index == 0 && block.thread == 0) stored.offsets[0] = 0;
-    if (stores && stored.part.overflowed()) return;
-    if (is_rebuilt && queues.counters->records.demand() > queues.record_capacity) return;
-    for_each_tile(block, 0, shared, frame, queues, occluders, [&](const TileGather& tile) {
+    if (stores) end_offsets(block);
+    if (stores && stored.listed() == 0) return;
+    if (is_rebuilt && tiles.queues.counters->records.demand() > tiles.queues.record_capacity) return;
+    // Where there are blocks to spare, several share a tile's triangles.
+    const u32 count = chosen != nullptr ? chosen[0] : tiles.count();
+    const u32 slices = clamped(block.count / greatest(count, 1U), 1U, most_slices);
+    for (u32 turn = block.index; turn < count * slices; turn += block.count) {
+      TileGather tile = tiles.at(block, shared, chosen != nullptr ? chosen[1 + turn / slices] : turn / slices);
+      tile.keep_slice(turn % slices, slices);
       const u32 pixel = tile.pixel.index;
       const bool open = tile.in_frame && (!stores || (stored.part.holds(pixel) && counts[pixel] != 0));
-      if (!block.any(open)) return;
-      u32* const tally = !open ? nullptr : stores ? stored.offsets + (pixel - stored.part.first + 1) : counts + pixel;
-      const Room room{open ? *tally : 0, stores ? stored.part.capacity : 0};
-      const u32 count = tile.gather<true>(open, room, [&](u32 slot, Layer layer) { stored.store(slot, layer); });
-      if (count != 0) *tally = room.first + count;
-    });
-  }
-};
-
-struct SumCounts {
-  static constexpr u32 threads = 256;
-  static constexpr u32 share = 16;
-  using Shared = simt::NoShared;
-  const u32* counts;
-  u32 pixels;
-  u64* total;
-
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    u32 low = 0, high = 0;  // halves, which cannot overflow
-    WL_UNROLL
-    for (u32 i = 0; i < share; ++i) {
-      const u32 pixel = (block.index * share + i) * threads + block.thread;
-      const u32 count = pixel < pixels ? counts[pixel] : 0;
-      low += count & 0xFFFF;
-      high += count >> 16;
+      if (!block.any(open)) continue;
+      const u32 found = tile.gather<false>(open, {}, [](u32, Layer) {});
+      const u32 cursor = found != 0 ? simt::atomic_add(counts + pixel, found) : 1;
+      if (!stores) continue;
+      tile.gather<true>(found != 0, {cursor - 1, stored.part.capacity},
+                        [&](u32 slot, Layer layer) { stored.store(slot, layer); });
     }
-    const u64 sum = block.warp().sum(low) + (u64{block.warp().sum(high)} << 16);
-    if (block.warp().lane == 0 && sum != 0) simt::atomic_add(total, sum);
+  }
+
+  WL_DEVICE void end_offsets(const simt::Block& block) const {
+    const u32 end = stored.listed() != 0 ? static_cast<u32>(stored.part.counters->fragments) : 0;
+    for (u32 i = stored.listed() + block.index * threads + block.thread; i <= stored.segments;
+         i += block.count * threads) {
+      stored.offsets[i] = end;
+    }
   }
 };
 
-// A thread resolves a shallow pixel. For a deep one, a warp shades side by side, and its first lane adds in order.
+template <class Resolver>
+struct ResolveEmpty {
+  raster::Frame frame;
+  const u32* counts;
+  Resolver resolver;
+
+  WL_DEVICE void operator()(uvec3 at) const {
+    const Pixel pixel = Pixel::of(frame, at);
+    if (counts[pixel.index] == 0) resolver.end(pixel, resolver.begin(pixel));
+  }
+};
+
+// A lane resolves a shallow pixel, and the whole warp a deep one.
 template <class Resolver>
 struct ResolveStored {
-  static constexpr u32 threads = 256;
+  using State = typename Resolver::State;
+  static constexpr u32 threads = 128;
   static constexpr u32 warps = threads / simt::warp_size;
-  static constexpr u32 blocks_per_processor = Resolver::is_light ? 4 : 2;
-  static constexpr u32 per_lane = Resolver::is_light ? 4 : 1;
+  static constexpr u32 blocks_per_processor = Resolver::is_light ? 8 : 4;
   struct Batch {
-    typename Resolver::Shaded shaded[per_lane * simt::warp_size];
-    Layer layers[per_lane * simt::warp_size];
+    typename Resolver::Shaded shaded[simt::warp_size];
+    Layer layers[simt::warp_size];
   };
   struct Shared {
     Batch of_warp[warps];
-    u32 deep_pixels[threads];
-    u32 deep_count;
   };
   raster::Frame frame;
   Stored stored;
   Resolver resolver;
-  bool skips_empty;  // they have been resolved on chip
+  u32 pixels_per_warp;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (stored.part.overflowed()) return;
-    const u32 own = block.index * threads + block.thread;
-    const bool exists = own < stored.part.end - stored.part.first;
-    const Span span = exists ? span_of(own) : Span{};
-    const bool is_deep = span.length > deepest_for_thread;
-    if (all_of(exists, !is_deep, any_of(span.length != 0, !skips_empty))) {
-      resolve_pixel(resolver, pixel_of(own), span.length, [&](u32 i) { return stored.load(span.first + i); });
-    }
-    if (block.thread == 0) shared.deep_count = 0;
-    if (!block.any(is_deep)) return;
-    if (is_deep) shared.deep_pixels[simt::atomic_add(&shared.deep_count, 1)] = own;
-    block.sync();
-    for (u32 turn = block.warp_index; turn < shared.deep_count; turn += warps) {
-      resolve_deep(block.warp(), shared.of_warp[block.warp_index], shared.deep_pixels[turn]);
+    const simt::Warp warp = block.warp();
+    const u32 first = block.warp_in_launch() * pixels_per_warp, own = first + warp.lane;
+    const Span span = warp.lane < pixels_per_warp && own < stored.listed() ? span_of(own) : Span{};
+    if (all_of(span.length != 0, span.length <= deepest_for_thread))
+      resolver.end(pixel_of(own), fold_span(pixel_of(own), span));
+    for (u32 lanes = warp.ballot(span.length > deepest_for_thread); lanes != 0;) {
+      const u32 segment = first + take_highest_bit(lanes);
+      const State state = fold_deep(warp, shared.of_warp[warp.index], pixel_of(segment), span_of(segment));
+      if (warp.lane == 0) resolver.end(pixel_of(segment), state);
     }
   }
 
-  WL_DEVICE Span span_of(u32 own) const { return {stored.offsets[own], stored.offsets[own + 1] - stored.offsets[own]}; }
-  WL_DEVICE Pixel pixel_of(u32 own) const { return Pixel::numbered(frame, stored.part.first + own); }
+  WL_DEVICE Span span_of(u32 segment) const {
+    return {stored.offsets[segment], stored.offsets[segment + 1] - stored.offsets[segment]};
+  }
+  WL_DEVICE Pixel pixel_of(u32 segment) const { return Pixel::numbered(frame, stored.pixels[segment]); }
 
-  WL_DEVICE void resolve_deep(const simt::Warp& warp, Batch& batch, u32 own) const {
-    constexpr u32 size = per_lane * simt::warp_size;
-    const Span span = span_of(own);
-    const Pixel pixel = pixel_of(own);
-    Layer next[per_lane];
-    const auto load = [&](u32 first) {
-      WL_UNROLL
-      for (u32 i = 0; i < per_lane; ++i) {
-        next[i] = stored.load(span.first + least(first + i * simt::warp_size + warp.lane, span.length - 1));
-      }
-    };
-    load(0);
-    auto state = resolver.begin(pixel);
-    for (u32 first = 0; first < span.length; first += size) {
-      typename Resolver::Shaded shaded[per_lane];
-      WL_UNROLL
-      for (u32 i = 0; i < per_lane; ++i) shaded[i] = resolver.shade(pixel, next[i]);
-      WL_UNROLL
-      for (u32 i = 0; i < per_lane; ++i) {
-        batch.layers[i * simt::warp_size + warp.lane] = next[i];
-        batch.shaded[i * simt::warp_size + warp.lane] = shaded[i];
-      }
-      load(first + size);
-      warp.sync();
-      if (warp.lane == 0) add_batch(state, pixel, batch, least(size, span.length - first));
-      warp.sync();
-    }
-    if (warp.lane == 0) resolver.end(pixel, state);
+  WL_DEVICE State fold_span(const Pixel& pixel, Span span) const {
+    return fold(resolver, pixel, span.length, [&](u32 i) { return stored.load(span.first + i); });
   }
 
-  template <class State>
-  WL_DEVICE void add_batch(State& state, const Pixel& pixel, const Batch& batch, u32 count) const {
-    constexpr u32 together = Resolver::is_light ? 16 : 2;  // so that their loads overlap
-    const auto add = [&](u32 i) { resolver.add(state, pixel, batch.layers[i], batch.shaded[i]); };
-    u32 done = 0;
-    for (; done + together <= count; done += together) {
+  // The first lane gets the result. If states can be joined, each lane takes a run of the fragments. Otherwise the
+  // lanes only shade side by side.
+  WL_DEVICE State fold_deep(const simt::Warp& warp, Batch& batch, const Pixel& pixel, Span span) const {
+    State state = resolver.begin(pixel);
+    if constexpr (requires { resolver.join(state, state); }) {
+      const u32 run = divide_up(span.length, simt::warp_size), skipped = least(warp.lane * run, span.length);
+      state = fold_span(pixel, {span.first + skipped, least(run, span.length - skipped)});
       WL_UNROLL
-      for (u32 i = 0; i < together; ++i) add(done + i);
+      for (u32 step = 1; step < simt::warp_size; step *= 2)
+        resolver.join(state, warp.shuffle_value(state, warp.lane + step));
+    } else {
+      for (u32 done = 0; done < span.length; done += simt::warp_size) {
+        const Layer layer = batch.layers[warp.lane] =
+            stored.load(span.first + least(done + warp.lane, span.length - 1));
+        batch.shaded[warp.lane] = resolver.shade(pixel, layer);
+        warp.sync();
+        const u32 count = warp.lane == 0 ? least(simt::warp_size, span.length - done) : 0;
+        for (u32 i = 0; i < count; ++i) resolver.add(state, pixel, batch.layers[i], batch.shaded[i]);
+        warp.sync();
+      }
     }
-    WL_NO_UNROLL
-    for (; done < count; ++done) add(done);
+    return state;
   }
 };
 

@@ -1,5 +1,4 @@
 #include "kernels/abuffer/fill.h"
-#include "kernels/simt/algorithms.h"
 #include "pipelines/abuffer/abuffer.h"
 
 namespace warpline {
@@ -8,62 +7,74 @@ using namespace abuffer;
 
 namespace {
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes the counts.
-void capture(simt::Stream& stream, std::string_view name, const TransparentLayers& layers, u32* counts,
-             const Stored& stored) {
+void capture(simt::Stream& stream, std::string_view name, const TransparentLayers& layers,
+             const simt::Buffer<u32>& counts, const Stored& stored, const u32* chosen_tiles) {
   const TiledFrame& tiles = layers.tiles;
   tiles.for_each_batch([&](const raster::Queues& queues, bool /*resumes*/, ScratchPlan::Load expected) {
-    stream.launch(name, expected.bins * 32,
-                  Capture{tiles.frame, queues, layers.occluders, counts, stored, !tiles.is_one_batch()});
+    const u32 blocks =
+        chosen_tiles != nullptr ? stream.device().resident_blocks(simt::entry_of<Capture>()) : expected.bins * 32;
+    stream.launch(
+        name, blocks,
+        Capture{{tiles.frame, queues, layers.occluders}, counts.data(), stored, chosen_tiles, !tiles.is_one_batch()});
   });
+}
+
+void list_pixels(simt::Stream& stream, const simt::Buffer<u32>& counts, const Stored& stored) {
+  stream.launch("abuffer.list", divide_up(stored.part.end - stored.part.first, ListPixels::threads * ListPixels::share),
+                ListPixels{counts.data(), stored});
 }
 
 }  // namespace
 
 u32 TransparentLayers::pixel_count() const {
-  if (tiles.frame.pixel_count() >> 31 != 0)
+  if (tiles.frame.pixel_count() >> 31 != 0) {
     throw std::length_error("transparency takes fewer than 2^31 pixels a frame");
+  }
   return static_cast<u32>(tiles.frame.pixel_count());
 }
 
-void ABuffer::count(simt::Stream& stream, const TransparentLayers& layers, u32* counts) {
-  stream.for_each("abuffer.clear", layers.pixel_count(), Fill<u32>{counts});
-  capture(stream, "abuffer.count", layers, counts, {});
+simt::Buffer<u32> ABuffer::count(simt::Stream& stream, const TransparentLayers& layers) {
+  const auto in_fours = stream.allocate<Aligned4>(layers.pixel_count() / 4 + 1);
+  stream.for_each("abuffer.clear", in_fours.size(), Fill<Aligned4>{in_fours.data(), {vec4(0)}});
+  simt::Buffer<u32> counts(in_fours.memory(), layers.pixel_count());
+  capture(stream, "abuffer.count", layers, counts, {}, nullptr);
+  return counts;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes the total.
-void ABuffer::sum(simt::Stream& stream, const u32* counts, u32 pixels, u64* total) {
-  stream.launch("abuffer.scan", divide_up(pixels, SumCounts::threads * SumCounts::share),
-                SumCounts{counts, pixels, total});
+void ABuffer::sum(simt::Stream& stream, const simt::Buffer<u32>& counts, PartCounters* counters) {
+  list_pixels(stream, counts, {.part = {0, static_cast<u32>(counts.size()), 0, counters}});
 }
 
-simt::Buffer<u32> ABuffer::prepare_counts(simt::Stream& stream, const TransparentLayers& layers, bool on_chip) {
+ABuffer::ToStore ABuffer::expect_deep_pixels(simt::Stream& stream, const TransparentLayers& layers) {
   const u32 pixels = layers.pixel_count();
-  if (on_chip && !has_deep_pixels_) {
+  if (!has_deep_pixels_) {
     stream.check(layers.tiles.counters, [this](const std::vector<raster::Counters>& seen) {
       has_deep_pixels_ = seen[0].fine_flag != 0;
       return !has_deep_pixels_;
     });
     return {};
   }
-  auto counts = stream.allocate<u32>(pixels);
-  if (!on_chip) count(stream, layers, counts.data());
-  return counts;
+  ToStore deep{stream.allocate<u32>(pixels), stream.allocate<u32>(size_t{layers.tiles.frame.bin_count()} * 32 + 1)};
+  stream.for_each("abuffer.clear", 1, Fill<u32>{deep.tiles.data()});
+  return deep;
 }
 
-void ABuffer::store_in_parts(simt::Stream& stream, const TransparentLayers& layers, const simt::Buffer<u32>& counts,
+void ABuffer::store_in_parts(simt::Stream& stream, const TransparentLayers& layers, const ToStore& to_store,
                              const std::function<void(const Stored&)>& resolve_part) {
-  if (counts.size() == 0) return;
-  const std::vector<Part> parts = parts_.plan(stream, counts, 2 * sizeof(u32));
+  if (to_store.counts.size() == 0) return;
+  const u32 least_depth = to_store.tiles.size() != 0 ? deepest_for_thread + 1 : 1;
+  // Two words for each fragment, and two for each pixel that has any.
+  const std::vector<Part> parts = parts_.plan(stream, to_store.counts, 8 + divide_up(8U, least_depth));
   const auto keys = stream.allocate<u32>(Parts::largest_capacity(parts)), payloads = stream.allocate<u32>(keys.size());
-  const auto offsets = stream.allocate<u32>(counts.size() + 1);
+  const auto pixels = stream.allocate<u32>(least(keys.size() / least_depth, to_store.counts.size()));
+  const auto offsets = stream.allocate<u32>(pixels.size() + 1);
   for (const Part& part : parts) {
-    const u32 pixels = part.end - part.first;
-    const Stored stored{part, offsets.data(), {keys.data(), payloads.data()}};
-    sum(stream, counts.data() + part.first, pixels, part.fragments);
-    simt::exclusive_sum(stream, "abuffer.scan", counts.data() + part.first, offsets.data() + 1, pixels);
-    capture(stream, "abuffer.capture", layers, counts.data(), stored);
-    sorter_.sort(stream, {offsets.data(), pixels, stored.items, stored.items, part.capacity, Ties::by_payload, false});
+    const u32 segments = least(part.capacity / least_depth, part.end - part.first);
+    const Stored stored{part, segments, pixels.data(), offsets.data(), {keys.data(), payloads.data()}};
+    list_pixels(stream, to_store.counts, stored);
+    capture(stream, "abuffer.capture", layers, to_store.counts, stored, to_store.tiles.data());
+    sorter_.sort(stream,
+                 {offsets.data(), segments, stored.items, stored.items, part.capacity, Ties::by_payload, false});
     resolve_part(stored);
   }
 }

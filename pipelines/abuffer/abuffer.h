@@ -9,11 +9,12 @@
 
 namespace warpline {
 
-// One sample of each pixel, ready for fine raster. The frame has fewer than 2^31 pixels.
+// One sample of each pixel, ready for fine raster.
 struct TransparentLayers {
   TiledFrame tiles;
   abuffer::Occluders occluders{};
 
+  // Throws if they are too many to number.
   u32 pixel_count() const;
 };
 
@@ -28,31 +29,43 @@ class ABuffer {
                Storage storage = Storage::on_chip) {
     const raster::Frame& frame = layers.tiles.frame;
     const bool on_chip = storage == Storage::on_chip && layers.tiles.is_one_batch();
-    const simt::Buffer<u32> counts = prepare_counts(stream, layers, on_chip);
+    const ToStore to_store = on_chip ? expect_deep_pixels(stream, layers) : ToStore{count(stream, layers)};
     if (on_chip) {
       layers.tiles.for_each_batch([&](const raster::Queues& queues, bool /*resumes*/, ScratchPlan::Load expected) {
         const u32 background = least(queues.bin_count, stream.device().processors());
-        stream.launch(
-            "abuffer.tiles", background + expected.bins * 32,
-            abuffer::ResolveTiles<Resolver>{frame, queues, layers.occluders, resolver, counts.data(), background});
+        stream.launch("abuffer.tiles", background + expected.bins * 32,
+                      abuffer::ResolveTiles<Resolver>{{frame, queues, layers.occluders},
+                                                      resolver,
+                                                      to_store.counts.data(),
+                                                      to_store.tiles.data(),
+                                                      background});
       });
+    } else {
+      stream.for_each_pixel("abuffer.resolve", frame.size,
+                            abuffer::ResolveEmpty<Resolver>{frame, to_store.counts.data(), resolver});
     }
-    store_in_parts(stream, layers, counts, [&](const abuffer::Stored& stored) {
+    store_in_parts(stream, layers, to_store, [&](const abuffer::Stored& stored) {
       using Kernel = abuffer::ResolveStored<Resolver>;
-      stream.launch("abuffer.resolve", divide_up(stored.part.end - stored.part.first, Kernel::threads),
-                    Kernel{frame, stored, resolver, on_chip});
+      const u32 pixels_per_warp = on_chip ? 1 : simt::warp_size;
+      stream.launch("abuffer.resolve", divide_up(stored.segments, Kernel::warps * pixels_per_warp),
+                    Kernel{frame, stored, resolver, pixels_per_warp});
     });
   }
 
-  // Each pixel's fragments.
-  static void count(simt::Stream& stream, const TransparentLayers& layers, u32* counts);
-  // Adds to `total`.
-  static void sum(simt::Stream& stream, const u32* counts, u32 pixels, u64* total);
+  // Each pixel's fragments. A zero follows them in memory.
+  static simt::Buffer<u32> count(simt::Stream& stream, const TransparentLayers& layers);
+  // Adds all of those to the counter's `fragments`.
+  static void sum(simt::Stream& stream, const simt::Buffer<u32>& counts, abuffer::PartCounters* counters);
 
  private:
-  // Of the pixels to store: all, or those that the tiles' kernel will leave out. Empty until a frame has had one.
-  simt::Buffer<u32> prepare_counts(simt::Stream& stream, const TransparentLayers& layers, bool on_chip);
-  void store_in_parts(simt::Stream& stream, const TransparentLayers& layers, const simt::Buffer<u32>& counts,
+  struct ToStore {
+    simt::Buffer<u32> counts;   // of each pixel
+    simt::Buffer<u32> tiles{};  // that have deep pixels, after their number; empty if all pixels are stored
+  };
+
+  // For the tiles' kernel to fill in. Both are empty until a frame has had a deep pixel.
+  ToStore expect_deep_pixels(simt::Stream& stream, const TransparentLayers& layers);
+  void store_in_parts(simt::Stream& stream, const TransparentLayers& layers, const ToStore& to_store,
                       const std::function<void(const abuffer::Stored&)>& resolve_part);
 
   bool has_deep_pixels_ = false;

@@ -25,25 +25,22 @@ const u32* FragmentOutputs::count_and_scan(simt::Stream& stream, const Transpare
   const bool scans = offsets_.wanted || all_.wanted();
   if (!scans && !counts_.wanted) return nullptr;
   const u32 pixels = layers.pixel_count();
-  // One more count, of nothing, makes the scan end with the total.
-  const auto counts = stream.allocate<u32>(pixels + 1);
+  const auto counts = ABuffer::count(stream, layers);
   counts_.set(
       {.element = Element::i32, .meaning = Meaning::count, .size = layers.tiles.frame.size, .memory = counts.memory()});
-  ABuffer::count(stream, layers, counts.data());
   if (!scans) return nullptr;
 
-  const auto total = stream.allocate<u64>(1);
+  const auto total = stream.allocate<abuffer::PartCounters>(1);
   u32* const offsets = offsets_.set(Array::allocate(stream, Array::list(Element::i32, pixels + 1))).data<u32>();
-  stream.for_each("abuffer.clear", 1, abuffer::Fill<u32>{counts.data() + pixels});
-  stream.for_each("abuffer.clear", 1, abuffer::Fill<u64>{total.data()});
-  ABuffer::sum(stream, counts.data(), pixels, total.data());
+  stream.for_each("abuffer.clear", 1, abuffer::Fill<abuffer::PartCounters>{total.data()});
+  ABuffer::sum(stream, counts, total.data());
   simt::exclusive_sum(stream, "abuffer.scan", counts.data(), offsets, pixels + 1);
-  stream.check(total, [this](const std::vector<u64>& seen) {
-    if (seen[0] >> 31 != 0) {
-      throw std::runtime_error("an export takes fewer than 2^31 fragments, and the frame has " +
-                               std::to_string(seen[0]));
+  stream.check(total, [this](const std::vector<abuffer::PartCounters>& seen) {
+    const u64 found = seen[0].fragments;
+    if (found >> 31 != 0) {
+      throw std::runtime_error("an export takes fewer than 2^31 fragments, and the frame has " + std::to_string(found));
     }
-    return std::exchange(fragments_, static_cast<u32>(seen[0])) == seen[0] || !all_.wanted();
+    return std::exchange(fragments_, static_cast<u32>(found)) == found || !all_.wanted();
   });
   return offsets;
 }

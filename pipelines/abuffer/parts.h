@@ -8,14 +8,15 @@ namespace warpline {
 
 class Parts {
  public:
-  // By the end of the frame, `counts` must hold each pixel's fragments, and each part's counter their sum. If a part
-  // was too small, the frame is replayed with more room or another cut.
+  // By the end of the frame, each part's counter must hold its fragments. If a part was too small, the frame is
+  // replayed with more room. If that is too much, one part of no capacity must leave each pixel's fragments in
+  // `counts`.
   std::vector<abuffer::Part> plan(simt::Stream& stream, const simt::Buffer<u32>& counts, size_t fragment_bytes);
 
   static u32 largest_capacity(const std::vector<abuffer::Part>& parts);
 
  private:
-  bool accept(const std::vector<u64>& totals, u64 most);
+  bool accept(const std::vector<abuffer::PartCounters>& seen, u64 most);
   void cut(const std::vector<u32>& counts, u64 most);
 
   std::vector<abuffer::Part> parts_;
