@@ -20,6 +20,8 @@ const std::map<std::string, Keys>& kinds_of_keys() {
       {"uniform", [](Random& random) { return static_cast<float>(random.real(-1, 1)); }},
       {"ties", [](Random& random) { return static_cast<float>(random.between(-2, 2)); }},
       {"last bits", [](Random& random) { return bit_cast<float>(0x3F7FFF80 + random.between(0, 255)); }},
+      {"outliers",
+       [](Random& random) { return random.between(0, 9) == 0 ? -1e30F : 1 + random.between(0, 99) * 0x1p-23F; }},
       {"special", [](Random& random) {
          constexpr u32 special[]{0,          0x80000000, 1,          0x80000001, 0x7F800000, 0xFF800000,
                                  0x7F7FFFFF, 0x7FC00000, 0xFFC00000, 0x7F800001, 0x7FFFFFFF, 0xFFFFFFFF};

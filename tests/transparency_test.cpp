@@ -189,6 +189,12 @@ TEST_P(Transparency, AFewPixelsThousandsOfLayersDeep) {
   EXPECT_TRUE(same(color_of(stack.render(device, {{"method", "linked_lists"}})), exact, Within{2e-4F}));
 }
 
+TEST_P(Transparency, PeelingRefusesTooManyLayers) {
+  Stack stack{{}, {2, 2}};
+  stack.add_quads({0, 0}, {1, 1}, 16385);
+  EXPECT_THROW(stack.colored(0.1, 0.2).render(device, {{"method", "depth_peeling"}}), std::runtime_error);
+}
+
 TEST_P(Transparency, MoreFragmentsThanMemoryHolds) {
   Stack stack{{}, scaled(ivec2(500, 300), ivec2(50, 30))};
   stack.add_quads({1, 1}, stack.size, 120);

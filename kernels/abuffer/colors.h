@@ -58,9 +58,10 @@ WL_DEVICE vec4 over(vec4 front, vec4 back) {
 
 // It keeps what still shows, and not its complement, which would round away the share of deep layers.
 struct alignas(16) FrontToBack {
-  vec3 light{0};
-  float showing = 1;
+  vec3 light;
+  float showing;
 
+  static WL_DEVICE FrontToBack empty() { return {vec3(0), 1}; }
   WL_DEVICE void add(vec4 behind) {
     light = {fmaf(behind.r, showing, light.r), fmaf(behind.g, showing, light.g), fmaf(behind.b, showing, light.b)};
     showing = fmaf(-behind.a, showing, showing);
@@ -94,7 +95,7 @@ struct Blend {
   Colors colors;
   Picture picture;
 
-  WL_DEVICE FrontToBack begin(const Pixel& /*pixel*/) const { return {}; }
+  WL_DEVICE FrontToBack begin(const Pixel& /*pixel*/) const { return FrontToBack::empty(); }
   WL_DEVICE Shaded shade(const Pixel& pixel, Layer layer) const { return {colors(pixel, layer)}; }
   WL_DEVICE void add(FrontToBack& sum, const Pixel& /*pixel*/, Layer /*layer*/, Shaded color) const {
     sum.add(color.value);

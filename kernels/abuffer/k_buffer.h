@@ -77,7 +77,7 @@ struct ResolveSlots {
   WL_DEVICE void operator()(uvec3 at) const {
     const Pixel pixel = Pixel::of(frame, at);
     const u32 filled = slots.filled.load(pixel.index, true);
-    FrontToBack sum;
+    auto sum = FrontToBack::empty();
     i64 previous = nearest_layer;
     for (u32 done = 0; done < filled; ++done) {
       i64 next = farthest_layer;

@@ -53,7 +53,7 @@ struct ResolveLists {
   WL_DEVICE void operator()(uvec3 at) const {
     const Pixel pixel = Pixel::of(frame, at);
     if (!part.holds(pixel.index) || part.overflowed()) return;
-    FrontToBack sum;
+    auto sum = FrontToBack::empty();
     for (u32 node = sorted(heads[pixel.index]); node != ListNode::none; node = nodes[node].next) {
       sum.add(colors(pixel, nodes[node].layer()));
     }

@@ -101,23 +101,26 @@ struct ResolveTiles {
     }
   }
 
-  // A network takes the first few, and the rest are inserted.
+  // An insertion sort. A network first takes the first eight, or in a long list every set of eight that lie evenly
+  // apart.
   static WL_DEVICE void sort_nearest_first(i64* layers, u32 count) {
     constexpr u32 in_registers = 8;
-    u32 sorted = 1;
-    if (count > in_registers / 2) {
+    const u32 stride = count > 2 * in_registers ? divide_up(count, in_registers) : 1;
+    const u32 networks = count > in_registers / 2 ? stride : 0;
+    WL_NO_UNROLL
+    for (u32 first = 0; first < networks; ++first) {
       i64 held[in_registers];
       WL_UNROLL
-      for (u32 i = 0; i < in_registers; ++i) held[i] = i < count ? layers[i] : farthest_layer;
+      for (u32 i = 0; i < in_registers; ++i)
+        held[i] = first + i * stride < count ? layers[first + i * stride] : farthest_layer;
       sort_registers(held);
       WL_UNROLL
       for (u32 i = 0; i < in_registers; ++i) {
-        if (i < count) layers[i] = held[in_registers - 1 - i];
+        if (first + i * stride < count) layers[first + i * stride] = held[in_registers - 1 - i];
       }
-      sorted = in_registers;
     }
     WL_NO_UNROLL
-    for (u32 i = sorted; i < count; ++i) {
+    for (u32 i = networks == 1 ? in_registers : 1; i < count; ++i) {
       const i64 own = layers[i];
       i64* place = layers + i;
       WL_NO_UNROLL

@@ -1,8 +1,9 @@
 // The segmented sort's first kernel. A warp copies 32 neighbouring segments to shared memory, finds their order, and
 // writes them back in whole lines. It leaves the long ones in queues.
 //
-// The networks sort single words: a key's high bits above the item's place. An exchange is then just a minimum and a
-// maximum. Where two keys agree in those bits, an insertion sort of the nearly ordered segment settles the rest.
+// The networks sort single words: the high bits of a key's distance from the segment's least, above the item's place.
+// An exchange is then just a minimum and a maximum. Where two keys agree in those bits, an insertion sort of the nearly
+// ordered segment settles the rest.
 #pragma once
 
 #include "kernels/abuffer/networks.h"
@@ -57,14 +58,7 @@ struct SortShort {
       const u32 run_end = warp.shuffle(end, highest_bit(run));
       pending ^= run;
 
-      WL_NO_UNROLL
-      for (u32 i = 4 * warp.lane; origin + i < run_end; i += 4 * simt::warp_size) {
-        const u32 words = least(run_end - origin - i, 4U);
-        simt::start_copy(stage.keys + i, segments.in.keys + (origin + i), words);
-        simt::start_copy(stage.payloads + i, segments.in.payloads + (origin + i), words);
-      }
-      simt::await_copies();
-      warp.sync();
+      load_run(warp, stage, origin, run_end);
       find_order(warp, stage, {first - origin, (run >> warp.lane & 1) != 0 ? end - first : 0});
       warp.sync();
       u32 i = (run_first & ~31U) + warp.lane;
@@ -76,6 +70,22 @@ struct SortShort {
       }
       warp.sync();
     }
+  }
+
+  // In whole fours, as far as the arrays have them.
+  WL_DEVICE void load_run(const simt::Warp& warp, Stage& stage, u32 origin, u32 end) const {
+    const u32 end_of_fours = least(end, segments.items & ~3U);
+    WL_NO_UNROLL
+    for (u32 i = 4 * warp.lane; origin + i < end_of_fours; i += 4 * simt::warp_size) {
+      simt::start_copy(stage.keys + i, segments.in.keys + (origin + i));
+      simt::start_copy(stage.payloads + i, segments.in.payloads + (origin + i));
+    }
+    if (const u32 item = end_of_fours + warp.lane; item < end) {
+      stage.keys[item - origin] = segments.in.keys[item];
+      stage.payloads[item - origin] = segments.in.payloads[item];
+    }
+    simt::await_copies();
+    warp.sync();
   }
 
   WL_DEVICE void find_order(const simt::Warp& warp, Stage& stage, Span own) const {
@@ -90,9 +100,36 @@ struct SortShort {
     if (tied) settle_ties(stage, own);
   }
 
-  template <u32 Length>
-  static WL_DEVICE u32 word_of(const Stage& stage, Span span, u32 place) {
-    return place < span.length ? (simt::ordinal_of(stage.keys[span.first + place]) & ~(Length - 1)) | place : ~0U;
+  struct Bounds {
+    u32 low = ~0U, high = 0;
+  };
+
+  // The keys from `place` on, `Step` apart.
+  template <u32 Step, u32 Count>
+  static WL_DEVICE Bounds load_keys(const Stage& stage, Span span, u32 place, u32 (&words)[Count]) {
+    // Past the end, the first key leaves the bounds as they are.
+    const u32 stand_in = span.length != 0 ? stage.keys[span.first] : 0;
+    Bounds bounds;
+    WL_UNROLL
+    for (u32 i = 0; i < Count; ++i) {
+      words[i] =
+          simt::ordinal_of(place + i * Step < span.length ? stage.keys[span.first + place + i * Step] : stand_in);
+      bounds = {least(bounds.low, words[i]), greatest(bounds.high, words[i])};
+    }
+    return bounds;
+  }
+
+  // Turns those keys into words to sort. True if that order may be wrong where their high bits agree.
+  template <u32 Step, u32 Count>
+  WL_DEVICE bool pack(Span span, u32 place, Bounds bounds, u32 (&words)[Count]) const {
+    constexpr u32 length = Step * Count;
+    const u32 scale = 1U << (31 - highest_bit((bounds.high - bounds.low) | 1)), start = -bounds.low * scale;
+    WL_UNROLL
+    for (u32 i = 0; i < Count; ++i) {
+      const u32 own = place + i * Step;
+      words[i] = own < span.length ? ((words[i] * scale + start) & ~(length - 1)) | own : ~0U;
+    }
+    return any_of(scale < length, segments.ties != Ties::stable);
   }
 
   // Takes sorted words from `place` on, and the one before them. True if any two share their high bits.
@@ -110,29 +147,28 @@ struct SortShort {
 
   // Both use the smallest network that will do.
   template <u32 Length>
-  static WL_DEVICE bool order_by_lane(Stage& stage, Span span, u32 longest) {
+  WL_DEVICE bool order_by_lane(Stage& stage, Span span, u32 longest) const {
     if constexpr (Length > 4) {
       if (longest <= Length / 2) return order_by_lane<Length / 2>(stage, span, longest);
     }
     u32 words[Length];
-    WL_UNROLL
-    for (u32 i = 0; i < Length; ++i) words[i] = word_of<Length>(stage, span, i);
+    const bool is_inexact = pack<1>(span, 0, load_keys<1>(stage, span, 0, words), words);
     sort_registers(words);
-    return store_order<Length>(stage, span, 0, 0, words);
+    return all_of(store_order<Length>(stage, span, 0, 0, words), is_inexact);
   }
 
   template <u32 Length>
-  static WL_DEVICE bool order_by_warp(const simt::Warp& warp, Stage& stage, Span span) {
+  WL_DEVICE bool order_by_warp(const simt::Warp& warp, Stage& stage, Span span) const {
     constexpr u32 count = Length / simt::warp_size;
     if constexpr (count > 1 && Length / 2 > ByLane) {
       if (span.length <= Length / 2) return order_by_warp<Length / 2>(warp, stage, span);
     }
     u32 words[count];
-    WL_UNROLL
-    for (u32 i = 0; i < count; ++i) words[i] = word_of<Length>(stage, span, i * simt::warp_size + warp.lane);
+    const Bounds own = load_keys<simt::warp_size>(stage, span, warp.lane, words);
+    const bool is_inexact = pack<simt::warp_size>(span, warp.lane, {warp.min(own.low), warp.max(own.high)}, words);
     sort_across_lanes(warp, words);
     const u32 before = warp.shuffle(words[count - 1], warp.lane - 1);
-    return warp.any(store_order<Length>(stage, span, warp.lane * count, before, words));
+    return warp.any(store_order<Length>(stage, span, warp.lane * count, before, words)) && is_inexact;
   }
 
   WL_DEVICE void settle_ties(Stage& stage, Span span) const {

@@ -5,15 +5,14 @@
 
 namespace warpline::simt {
 
-// From device to shared memory, both aligned to 16 bytes. Of the four words, those from `words` on are not read.
-WL_DEVICE void start_copy(u32* shared, const u32* source, u32 words) {
+// Four words from device to shared memory, both aligned to 16 bytes.
+WL_DEVICE void start_copy(u32* shared, const u32* source) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile(
-      "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(static_cast<u32>(__cvta_generic_to_shared(shared))),
-      "l"(__cvta_generic_to_global(source)), "r"(4 * words)
-      : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(static_cast<u32>(__cvta_generic_to_shared(shared))),
+               "l"(__cvta_generic_to_global(source))
+               : "memory");
 #else
-  for (u32 i = 0; i < words; ++i) shared[i] = source[i];
+  for (u32 i = 0; i < 4; ++i) shared[i] = source[i];
 #endif
 }
 

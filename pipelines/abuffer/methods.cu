@@ -78,7 +78,7 @@ void OtherMethods::peel(simt::Stream& stream, const TransparencyJob& job, bool d
     stream.for_each_pixel("transparency.resolve", frame.size,
                           BlendPeeled{frame,
                                       peeled_by(pass),
-                                      {fronts.data()},
+                                      {fronts.data(), nullptr, FrontToBack::empty()},
                                       {backs.data()},
                                       job.colors,
                                       job.picture,
