@@ -64,19 +64,17 @@ def test_fragments_and_layers_are_exported(warpline):
     np.testing.assert_allclose(np.load("c.npy"), in_square(colors[:2]), atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("flags", "named"),
-    [
-        (["--method", "peeling"], "--method"),
-        (["--alpha", "1.5"], "--alpha"),
-        (["--samples", "3"], "'samples'"),
-        (["--fragments", "f.npy"], ".npz"),
-        (["--offsets", "o.png"], "use .npy"),
-        (["--output", "good.npy", "--fragments", "absent/f.npz"], "absent/f.npz"),
-    ],
-)
-def test_a_wrong_flag_is_named(warpline, flags, named):
-    assert named in warpline.fails("run", "transparency", "--mesh", "square.ply", *VIEW, *flags)
+def test_a_wrong_flag_is_named(warpline):
+    causes = {
+        "--method peeling": "--method",
+        "--alpha 1.5": "--alpha",
+        "--samples 3": "'samples'",
+        "--fragments f.npy": ".npz",
+        "--offsets o.png": "use .npy",
+        "--output good.npy --fragments absent/f.npz": "absent/f.npz",
+    }
+    for flags, cause in causes.items():
+        assert cause in warpline.fails("run", "transparency", "--mesh", "square.ply", *VIEW, *flags.split())
 
 
 def test_the_sheet_has_every_method(warpline):

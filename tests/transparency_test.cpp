@@ -68,8 +68,9 @@ struct Stack {
   vec4 premultiplied(u32 id) const { return {vec3(colors[id]) * colors[id].a, colors[id].a}; }
 
   vec4 blend(const Ids& front_first, dvec4 behind = dvec4(0)) const {
-    for (const u32 id : std::views::reverse(front_first))
+    for (const u32 id : std::views::reverse(front_first)) {
       behind = dvec4(premultiplied(id)) + behind * (1.0 - colors[id].a);
+    }
     return behind;
   }
 
@@ -141,8 +142,9 @@ TEST_P(Transparency, ThreeHundredFaintLayers) {
 TEST_P(Transparency, TheFirstOfCoincidentLayersIsInFront) {
   for (const size_t layers : {2, 40, 100, 600}) {
     Stack stack{{}, {18, 9}, std::vector(2 * layers, vec4(0, 1, 0, 0.5F))};
-    for (size_t i = 0; i < layers; ++i)
+    for (size_t i = 0; i < layers; ++i) {
       std::ranges::copy(screen_quad({0, 0}, stack.size), std::back_inserter(stack.triangles));
+    }
     stack.colors[0] = stack.colors[1] = {1, 0, 0, 0.5F};
     const float green = 0.5F - std::pow(0.5F, static_cast<float>(layers));
     for (const char* method : {"abuffer", "linked_lists", "sorted_triangles", "k_nss", "dual_depth_peeling"}) {
@@ -317,8 +319,9 @@ TEST_P(Transparency, ThicknessCountsOverlapsOnceAndGapsNever) {
   add_slab(5, 25, 10, 20);
   add_slab(10, 15, 15, 23);
   std::vector<float> expected(120);
-  for (size_t i = 0; i < expected.size(); ++i)
+  for (size_t i = 0; i < expected.size(); ++i) {
     expected[i] = std::array{8.0F, 18.0F, 21.0F, 18.0F, 10.0F, 0.0F}[i % 30 / 5];
+  }
   EXPECT_TRUE(
       same(stack.colored(1, 1).render(device, {}, {"thickness"}).get<float>("thickness"), expected, Within{1e-3F}));
 }
@@ -338,8 +341,9 @@ TEST_P(Transparency, ApproximateMethodsDoWhatTheyAreDefinedTo) {
   };
   const auto weighted = [&](const Ids& ids) {
     dvec4 sum(0);
-    for (const u32 id : ids)
+    for (const u32 id : ids) {
       sum += dvec4(stack.premultiplied(id)) * std::pow(1 - stack.triangles[id].distance / 1024, 3);
+    }
     return ids.empty() ? vec4(0) : vec4(sum / sum.a) * stack.blend(ids).a;
   };
   // These triangles each lie at one distance, so sorting them is exact.

@@ -78,8 +78,9 @@ class Save final : public Pass {
       const ArrayWriter write = writer_for(path_);
       const bool is_picture = data_->is_image() && data_->element != Element::i64 && data_->channels <= 4;
       const bool suits = write == write_labelled_json ? !data_->labels.empty() : is_picture;
-      if (format_of(path_) != "npy" && !suits)
+      if (format_of(path_) != "npy" && !suits) {
         throw std::runtime_error("this output does not fit the format; use .npy");
+      }
       write(on_host(*data_, device), files.stage(path_));
     });
   }

@@ -35,7 +35,22 @@ class LoadMesh final : public Pass {
   Output<Scene> output_;
 };
 
-const Registration<LoadMesh> registration("load_mesh", "Reads glTF, GLB or PLY, gzipped or not");
+class MeshOr final : public Pass {
+  void describe(Ports& pass) override {
+    pass.input("otherwise", otherwise_, "the scene to use without a file");
+    pass.file("path", path_, "a mesh: .gltf, .glb or .ply; without one, the pipeline's own scene", Need::optional);
+    pass.output("output", output_, "one or the other");
+  }
+
+  void prepare(const Context& /*context*/) override { output_.set(path_.empty() ? *otherwise_ : load_scene(path_)); }
+
+  Input<Scene> otherwise_;
+  std::filesystem::path path_;
+  Output<Scene> output_;
+};
+
+const Registration<LoadMesh> load_mesh("load_mesh", "Reads glTF, GLB or PLY, gzipped or not");
+const Registration<MeshOr> mesh_or("mesh_or", "Reads a mesh if one is named, and otherwise passes a scene on");
 
 }  // namespace
 }  // namespace warpline

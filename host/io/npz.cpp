@@ -57,8 +57,9 @@ class SaveArrays final : public Pass {
     pass.input("data", data_, "what to write", Need::one_or_more);
     pass.param("names", names_, "one for each array, with | between them");
     pass.output_file("path", path_, "output: the arrays together, as .npz", [](const fs::path& path) {
-      if (format_of(path) != "npz")
+      if (format_of(path) != "npz") {
         throw std::invalid_argument(fmt::format("{}: several arrays need .npz", path.string()));
+      }
     });
   }
 

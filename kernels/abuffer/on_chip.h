@@ -111,8 +111,9 @@ struct ResolveTiles {
     for (u32 first = 0; first < networks; ++first) {
       i64 held[in_registers];
       WL_UNROLL
-      for (u32 i = 0; i < in_registers; ++i)
+      for (u32 i = 0; i < in_registers; ++i) {
         held[i] = first + i * stride < count ? layers[first + i * stride] : farthest_layer;
+      }
       sort_registers(held);
       WL_UNROLL
       for (u32 i = 0; i < in_registers; ++i) {

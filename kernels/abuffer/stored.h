@@ -151,8 +151,9 @@ struct ResolveStored {
     const simt::Warp warp = block.warp();
     const u32 first = block.warp_in_launch() * pixels_per_warp, own = first + warp.lane;
     const Span span = warp.lane < pixels_per_warp && own < stored.listed() ? span_of(own) : Span{};
-    if (all_of(span.length != 0, span.length <= deepest_for_thread))
+    if (all_of(span.length != 0, span.length <= deepest_for_thread)) {
       resolver.end(pixel_of(own), fold_span(pixel_of(own), span));
+    }
     for (u32 lanes = warp.ballot(span.length > deepest_for_thread); lanes != 0;) {
       const u32 segment = first + take_highest_bit(lanes);
       const State state = fold_deep(warp, shared.of_warp[warp.index], pixel_of(segment), span_of(segment));
@@ -177,8 +178,9 @@ struct ResolveStored {
       const u32 run = divide_up(span.length, simt::warp_size), skipped = least(warp.lane * run, span.length);
       state = fold_span(pixel, {span.first + skipped, least(run, span.length - skipped)});
       WL_UNROLL
-      for (u32 step = 1; step < simt::warp_size; step *= 2)
+      for (u32 step = 1; step < simt::warp_size; step *= 2) {
         resolver.join(state, warp.shuffle_value(state, warp.lane + step));
+      }
     } else {
       for (u32 done = 0; done < span.length; done += simt::warp_size) {
         const Layer layer = batch.layers[warp.lane] =

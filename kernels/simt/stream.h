@@ -67,7 +67,7 @@ class Stream {
 
   // After the frame, `accept` sees the counters. It returns false to have the frame recorded and run again.
   template <class T, class Accept>
-  void check(const Buffer<T>& counters, Accept accept) {
+  void check(const Buffer<T>& counters, const Accept& accept) {
     checks_.emplace_back([this, counters, accept] { return accept(device_->download(counters)); });
   }
 

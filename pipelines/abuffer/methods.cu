@@ -117,8 +117,9 @@ void OtherMethods::sum_by_weight(simt::Stream& stream, const TransparencyJob& jo
   const auto sums = sums_for(stream, job);
   for (u32 round = 0; round < greatest(rounds, 1U); ++round) {
     const u32 stream_of_numbers = (seed * rounds + round) * job.picture.samples + job.picture.sample;
-    if (rounds != 0)
+    if (rounds != 0) {
       draw(stream, "transparency.sample", job, SampleLayers{sampled.data(), job.colors, stream_of_numbers});
+    }
     draw(stream, "transparency.blend", job,
          Accumulate{sampled.data(),
                     {sums.data(), round == 0 ? nullptr : sums.data()},

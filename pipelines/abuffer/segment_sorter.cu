@@ -13,11 +13,13 @@ using namespace abuffer;
 
 void SegmentSorter::sort(simt::Stream& stream, const Segments& segments) {
   for (const u32* array : {segments.in.keys, segments.in.payloads}) {
-    if (reinterpret_cast<size_t>(array) % 16 != 0)
+    if (reinterpret_cast<size_t>(array) % 16 != 0) {
       throw std::invalid_argument("arrays to sort must be 16-byte aligned");
+    }
   }
-  if (greatest(segments.items, segments.count) >> 31 != 0)
+  if (greatest(segments.items, segments.count) >> 31 != 0) {
     throw std::length_error("a sort takes fewer than 2^31 items");
+  }
   const auto counters = stream.allocate<SortCounters>(1);
   const u32 least_room = SortQueues::least_room_for(segments.items);
   const auto spans = stream.allocate<Span>(size_t{least_room} * low_bits(size_classes));

@@ -65,8 +65,9 @@ class SortSegments final : public Pass {
  private:
   void check_inputs() const {
     const auto is_list = [](const Array& array) { return array.shape().size() == 1; };
-    if (!is_list(*keys_) || keys_->element != Element::f32)
+    if (!is_list(*keys_) || keys_->element != Element::f32) {
       throw std::runtime_error("'keys' must be a list of float32");
+    }
     if (!is_list(*offsets_) || offsets_->element == Element::f32 || offsets_->count() < (keys_->count() != 0 ? 2 : 1)) {
       throw std::runtime_error("'offsets' must be a list of integers, one more than there are segments");
     }
