@@ -25,6 +25,8 @@ inline constexpr u32 first_views_share = 4;
 // A bin is crowded if it has this many entries, and at least one in `crowded_share` of the frame's.
 inline constexpr u32 crowded_entries = 768;
 inline constexpr u32 crowded_share = 128;
+// The same, where every tile has a team anyway and crowded bins only go first.
+inline constexpr u32 early_share = 400;
 // Bins with more entries than this on average are put in order by larger blocks, and by the largest if they are
 // few or crowded.
 inline constexpr u32 long_list = 384;

@@ -24,10 +24,9 @@ u64 blocks_for_warps(u64 warps) {
   return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
 }
 
-void launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch,
-                ScratchPlan::Load expected) {
-  const auto crowded =
-      static_cast<u32>(greatest<u64>(policy::crowded_entries, expected.entries / policy::crowded_share));
+void launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, ScratchPlan::Load expected,
+                u32 crowded_share) {
+  const auto crowded = static_cast<u32>(greatest<u64>(policy::crowded_entries, expected.entries / crowded_share));
   stream.launch_resident("raster.bin.count",
                          queues.takes_large ? blocks_for_warps<CountBinEntries>(queues.parcel_capacity) : 0,
                          CountBinEntries{frame, queues});
@@ -130,7 +129,8 @@ Rasterizer::Used Rasterizer::run_batches(simt::Stream& stream, Job job, const La
     queues.counters = counters.data() + index;
     clear_and_set_up(stream, job, batch, queues, launch);
     if (!plan_.has_queues()) continue;
-    launch_bin(stream, frame, queues, batch, expected);
+    launch_bin(stream, frame, queues, batch, expected,
+               job.has_only_teams ? policy::early_share : policy::crowded_share);
     if (launch.reorder) launch.reorder(queues);
     stream.launch_resident("raster.coarse", blocks_for_warps<Coarse>(queues.entry_capacity / simt::warp_size),
                            Coarse{frame, queues});
@@ -141,7 +141,7 @@ Rasterizer::Used Rasterizer::run_batches(simt::Stream& stream, Job job, const La
 }
 
 TiledFrame Rasterizer::tile(simt::Stream& stream, const Frame& frame, Order order, const Reorder& reorder) {
-  const Job job{frame, order};
+  const Job job{.frame = frame, .order = order, .has_only_teams = true};
   const auto run = [=, this, &stream](const FineStage& fine) {
     return run_batches(stream, job, {std::bind_front(launch_plain_setup, std::ref(stream)), fine, reorder});
   };

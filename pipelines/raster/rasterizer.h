@@ -88,6 +88,7 @@ class Rasterizer {
     raster::Frame frame;
     Order order;
     raster::DirectTarget direct{};
+    bool has_only_teams = false;
   };
   // The stages that depend on shaders.
   struct Launchers {
