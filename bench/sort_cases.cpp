@@ -61,6 +61,8 @@ void add_cases(Bench& bench) {
     if (!device->is_gpu()) continue;
     for (const auto& [peer, which] :
          {std::pair{"cub_sort/", CubSort::segmented}, {"cub_radix_sort/", CubSort::radix}}) {
+      // It gives every segment a block, and takes a third of a second over these.
+      if (which == CubSort::radix && distribution.segments == pixels) continue;
       bench.suite.add_peer(peer + name, [=] { return cub_sort(*device, make_input(*device, distribution), which); });
     }
   }
