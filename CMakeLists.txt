@@ -8,19 +8,23 @@ option(WARPLINE_SANITIZE "Build for the CPU alone, under AddressSanitizer and UB
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernels/*.cpp kernels/*.cu pipelines/*.cpp pipelines/*.cu
-     host/config/*.cpp host/io/*.cpp host/schedule/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernels/*.cpp kernels/*.cu pipelines/*.cpp pipelines/*.cu host/*.cpp
+     host/*.cu)
+list(FILTER sources EXCLUDE REGEX "/host/(cli|measure|python)/[^/]+$")
 if(NOT WARPLINE_HAS_CUDA)
-  list(FILTER sources EXCLUDE REGEX "/simt/cuda_[a-z]+\\.(cpp|cu)$")
+  list(FILTER sources EXCLUDE REGEX "/simt/cuda_[a-z_]+\\.(cpp|cu)$")
 endif()
 
 # Shared, so that every pass registers itself and the programs hold one copy of the kernels.
 add_library(warpline SHARED)
 warpline_sources(warpline ${sources})
-target_include_directories(warpline PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(warpline PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                           $<INSTALL_INTERFACE:include/warpline>)
+target_compile_features(warpline INTERFACE cxx_std_20)
+target_include_directories(warpline SYSTEM PUBLIC $<BUILD_INTERFACE:${GLM_INCLUDE_DIR}>)
 target_include_directories(warpline SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(warpline
-  PUBLIC warpline_options glm::glm
+  PUBLIC warpline_options
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json TBB::tbb Boost::context ZLIB::ZLIB OpenEXR::OpenEXR
           TinyGLTF::TinyGLTF ${STB_LIBRARY} ${SPNG_LIBRARY} ${CMAKE_DL_LIBS})
 if(WARPLINE_HAS_CUDA)
@@ -29,23 +33,25 @@ if(WARPLINE_HAS_CUDA)
   target_link_libraries(warpline PUBLIC CUDA::cudart)
 endif()
 
-# The library looks for the shipped pipelines beside itself, here as in an install.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/warpline)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/pipelines ${PROJECT_BINARY_DIR}/share/warpline/pipelines SYMBOLIC)
-
 add_custom_target(warpline_commit
   COMMAND ${CMAKE_COMMAND} -DHEADER=${PROJECT_BINARY_DIR}/generated/warpline_commit.h -P cmake/commit.cmake
   BYPRODUCTS generated/warpline_commit.h
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-add_library(warpline_frontend STATIC host/cli/flags.cpp host/measure/benchmarks.cpp)
+file(GLOB measure_sources CONFIGURE_DEPENDS host/measure/*.cpp host/measure/*.cu)
+add_library(warpline_frontend STATIC)
+warpline_sources(warpline_frontend host/cli/flags.cpp ${measure_sources})
 add_dependencies(warpline_frontend warpline_commit)
 target_include_directories(warpline_frontend PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(warpline_frontend PUBLIC warpline CLI11::CLI11 fmt::fmt PRIVATE benchmark::benchmark ZLIB::ZLIB)
+target_link_libraries(warpline_frontend
+  PUBLIC warpline CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE benchmark::benchmark ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
-add_executable(warpline_cli host/cli/main.cpp host/cli/pipeline_commands.cpp host/cli/describe_commands.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS host/cli/*.cpp)
+list(FILTER cli_sources EXCLUDE REGEX "/flags\\.cpp$")
+add_executable(warpline_cli ${cli_sources})
 set_target_properties(warpline_cli PROPERTIES OUTPUT_NAME warpline)
-target_link_libraries(warpline_cli PRIVATE warpline_frontend nlohmann_json::nlohmann_json)
+target_link_libraries(warpline_cli PRIVATE warpline_frontend)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp bench/*.cu)
 add_executable(warpline-bench)

@@ -1,7 +1,32 @@
 # A folder that can be moved to any machine with a C++ runtime as new as this one's, and a driver if it has a GPU.
-install(TARGETS warpline ${installed_programs} RUNTIME_DEPENDENCY_SET needed RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+# The build folder has the same layout, since the library looks for pipelines and headers beside itself.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS warpline warpline_options EXPORT targets RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib)
+install(TARGETS ${installed_programs} RUNTIME_DEPENDENCY_SET needed RUNTIME DESTINATION bin)
 install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|cuda)\\.so")
-file(GLOB shipped_pipelines CONFIGURE_DEPENDS pipelines/*.json)
-install(FILES ${shipped_pipelines} DESTINATION share/warpline/pipelines)
 install(FILES LICENSE DESTINATION share/warpline)
+
+# Copies a folder's files of one kind to an install, and links to it from the build folder.
+function(ship_folder folder pattern parent)
+  install(DIRECTORY ${folder} DESTINATION ${parent} FILES_MATCHING REGEX ${pattern} PATTERN python EXCLUDE)
+  cmake_path(GET folder FILENAME name)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${parent})
+  file(CREATE_LINK ${folder} ${PROJECT_BINARY_DIR}/${parent}/${name} SYMBOLIC)
+endfunction()
+
+ship_folder(${PROJECT_SOURCE_DIR}/pipelines "\\.json$" share/warpline)
+# With the GLM that the library was built with, which users' kernels need too.
+foreach(folder ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_SOURCE_DIR}/pipelines ${PROJECT_SOURCE_DIR}/host
+               ${GLM_INCLUDE_DIR}/glm)
+  ship_folder(${folder} "\\.(h|hpp|inl)$" include/warpline)
+endforeach()
+
+set(package lib/cmake/warpline)
+configure_file(cmake/warpline-config.cmake.in ${package}/warpline-config.cmake @ONLY)
+configure_file(cmake/sources.cmake ${package}/sources.cmake COPYONLY)
+write_basic_package_version_file(${package}/warpline-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/${package} DESTINATION lib/cmake PATTERN warpline-targets.cmake EXCLUDE)
+install(EXPORT targets NAMESPACE warpline:: FILE warpline-targets.cmake DESTINATION ${package})
+export(EXPORT targets NAMESPACE warpline:: FILE ${package}/warpline-targets.cmake)
