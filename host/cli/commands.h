@@ -1,6 +1,7 @@
-// The commands of the `warpline` program. Each takes the words after its name, and throws on failure.
+// The commands of the `warpline` program. Each registers itself from its own file.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,11 +9,20 @@ namespace warpline::cli {
 
 using Words = std::vector<std::string>;
 
-void run(Words words);
-void bench(Words words);
-void check(Words words);
-void graph(Words words);
-void list(Words words);
-void info(Words words);
+// const Command batch_command("batch", "NAME|FILE.json ...", "run it on many inputs", batch);
+struct Command {
+  const char *arguments, *about;
+  void (*call)(Words);  // takes the words after the command's name, and throws on failure
+
+  Command(const char* name, const char* arguments, const char* about, void (*call)(Words)) noexcept
+      : arguments(arguments), about(about), call(call) {
+    all()[name] = this;
+  }
+
+  static std::map<std::string, const Command*>& all() {
+    static std::map<std::string, const Command*> commands;
+    return commands;
+  }
+};
 
 }  // namespace warpline::cli

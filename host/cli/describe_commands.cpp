@@ -28,8 +28,6 @@ void describe_pass(const std::string& name) {
   for (const auto& output : ports.outputs) print("output", output, "");
 }
 
-}  // namespace
-
 void list(Words words) {
   CLI::App app("Lists the shipped pipelines and all passes", "warpline list");
   std::string pass;
@@ -78,4 +76,8 @@ void info(Words words) {
   for (const auto& [key, value] : facts.items()) fmt::print("{}: {}\n", key, text(value));
 }
 
+const Command list_command("list", "[PASS]", "list pipelines and passes, or describe a pass", list);
+const Command info_command("info", "FILE [--json]", "describe a mesh", info);
+
+}  // namespace
 }  // namespace warpline::cli
