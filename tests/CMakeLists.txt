@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-add_library(warpline_test_support STATIC support.cpp reference.cpp)
+add_library(warpline_test_support STATIC support.cpp reference.cpp voxel_reference.cpp)
 target_link_libraries(warpline_test_support PUBLIC warpline GTest::gtest_main)
 
 # Runs on both executors, and is installed.

@@ -32,10 +32,13 @@ TEST(Nvrtc, CompilesEveryKernelHeader) {
             NVRTC_SUCCESS);
   nvrtcAddNameExpression(program, "run<raster::Setup<raster::PlainVertexShader, true>>");
   nvrtcAddNameExpression(program, "run<raster::Fine<raster::ProgramTarget<false, true, Program>>>");
+  nvrtcAddNameExpression(program, "run<voxel::Setup<voxel::PlainVertexShader, voxel::Crossings, voxel::ToggleInGrid>>");
 
-  const std::vector<const char*> options{
-      "--std=c++20",    "--gpu-architecture=compute_75", "--fmad=false", "-default-device", "-I" SOURCE_FOLDER,
-      "-I" CUDA_FOLDER, "-I" CUDA_FOLDER "/cccl",        "-I" GLM_FOLDER};
+  const std::vector<const char*> options{"--std=c++20",     "--gpu-architecture=compute_75",
+                                         "--fmad=false",    "-default-device",
+                                         "--device-int128", "-I" SOURCE_FOLDER,
+                                         "-I" CUDA_FOLDER,  "-I" CUDA_FOLDER "/cccl",
+                                         "-I" GLM_FOLDER};
   const nvrtcResult result = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   size_t size = 0;
   nvrtcGetProgramLogSize(program, &size);

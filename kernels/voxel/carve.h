@@ -1,0 +1,70 @@
+// Centres that have a surface before and behind them along each axis.
+#pragma once
+
+#include "kernels/voxel/writer.h"
+
+namespace warpline::voxel {
+
+// What lies between the first and the last crossing of each line along one axis. It is cleared to 0.
+struct HiddenSpans {
+  struct alignas(8) Span {
+    u32 complemented_first, end;
+  };
+  Span* spans;
+  u32 per_u, per_v;  // u and v are the two axes that follow this one
+
+  WL_DEVICE Span& at(i32 u, i32 v) const { return spans[u * per_u + v * per_v]; }
+
+  WL_DEVICE void operator()(ivec3 voxel, bool /*entering*/) const {
+    Span& span = at(voxel.x, voxel.y);
+    simt::atomic_max(&span.complemented_first, ~static_cast<u32>(voxel.z));
+    simt::atomic_max(&span.end, static_cast<u32>(voxel.z));
+  }
+
+  // The hidden voxels from `start` on, as bits.
+  WL_DEVICE u32 word(i32 u, i32 v, u32 start) const {
+    const Span span = at(u, v);
+    return bits_from(greatest(~span.complemented_first, start) - start) & ~bits_from(greatest(span.end, start) - start);
+  }
+};
+
+// A block makes a tile. The spans reach to whole tiles.
+struct Carve {
+  static constexpr u32 threads = tile_words / 4, warps = threads / simt::warp_size;
+  struct Shared {
+    Words rows[tile_words / 4];
+    u32 along_y[tile_side][tile_side + 1];
+    u32 hidden[warps];
+  };
+  BrickWriter writer;
+  HiddenSpans x, y, z;
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    const simt::Warp warp = block.warp();
+    const ivec3 corner = writer.bits.tiling.tile_at(block.index) << tile_bits;
+    const auto lane = static_cast<i32>(warp.lane);
+    u32* const words = reinterpret_cast<u32*>(shared.rows);
+    u32 hidden = 0;
+    for (i32 i = static_cast<i32>(warp.index); i < tile_side; i += warps) {
+      hidden |= words[i * tile_side + lane] = z.word(corner.x + lane, corner.y + i, corner.z);
+    }
+    if (const u32 lanes = warp.ballot(hidden != 0); warp.lane == 0) shared.hidden[warp.index] = lanes;
+    block.sync();
+    if (warp.any(shared.hidden[warp.lane % warps] != 0)) {
+      // Each lane reads the span at its own z, and a transpose turns those into words along z.
+      const auto along_z = [&](u32 word) { return warp.any(word != ~0U) ? warp.transpose(word) : word; };
+      for (i32 i = static_cast<i32>(warp.index); i < tile_side; i += warps) {
+        shared.along_y[lane][i] = along_z(y.word(corner.z + lane, corner.x + i, corner.y));
+      }
+      block.sync();
+      for (i32 i = static_cast<i32>(warp.index); i < tile_side; i += warps) {
+        words[i * tile_side + lane] &=
+            along_z(x.word(corner.y + i, corner.z + lane, corner.x)) & shared.along_y[i][lane];
+      }
+      block.sync();
+    }
+    writer.store_rows(warp, block.index, warp.index * BrickWriter::warp_words, shared.rows);
+  }
+};
+
+}  // namespace warpline::voxel

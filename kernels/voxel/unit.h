@@ -1,0 +1,120 @@
+// A unit is what one warp of setup works on: a cluster, or a part of one. These are its snapped vertices, and the
+// primitives that are still to be drawn.
+#pragma once
+
+#include "kernels/raster/mesh.h"
+#include "kernels/simt/block.h"
+#include "kernels/voxel/speck.h"
+
+namespace warpline::voxel {
+
+inline constexpr u32 unit_rounds = raster::cluster_primitives / simt::warp_size;
+static_assert(raster::cluster_vertices == raster::cluster_primitives);
+
+// It lives in shared memory. The functions that sift `count` candidates give the number that are left.
+struct Unit {
+  struct alignas(16) Corner {
+    ivec3 at;
+  } corners[raster::cluster_vertices];
+  raster::PackedPrimitive candidates[raster::cluster_primitives];
+
+  WL_DEVICE Triangle triangle_of(raster::PackedPrimitive primitive) const {
+    const auto corner = [&](u32 which) { return Corner(corners[primitive.corner(which)]).at; };
+    return {corner(0), corner(1), corner(2)};
+  }
+
+  // Whether many triangles are smaller than a voxel, judged by one edge of some.
+  WL_DEVICE bool looks_fine(const simt::Warp& warp, u32 count) const {
+    const Triangle sample = triangle_of(candidates[warp.lane * count / simt::warp_size]);
+    return popcount(warp.ballot(largest_of(glm::abs(sample.a - sample.b)) < steps * 3 / 4)) >= 12;
+  }
+
+  // Keeps those for which `test(triangle)` holds.
+  template <class Test>
+  WL_DEVICE u32 sift(const simt::Warp& warp, u32 count, Test test) {
+    u32 kept = 0;
+    WL_NO_UNROLL
+    for (u32 first = 0; first < count; first += simt::warp_size) {
+      const raster::PackedPrimitive candidate = candidates[first + warp.lane];
+      const bool keep = first + warp.lane < count && test(triangle_of(candidate));
+      warp.sync();
+      kept = append_if(warp, kept, candidate, keep);
+    }
+    warp.sync();
+    return kept;
+  }
+
+  // Draws the conservative coverage of what lies in 2x2x2 voxels. `cells` has room for a word for each vertex.
+  template <class Sink>
+  WL_DEVICE u32 draw_specks(const simt::Warp& warp, u32 vertices, u32 count, ivec3 size, u32* cells, const Sink& sink) {
+    if (!draw_vertices(warp, vertices, size, cells, sink)) return count;
+    return sift(warp, drop_within_two_voxels(warp, count, cells), [&](const Triangle& triangle) {
+      const ivec3 low = triangle.lowest() >> step_bits;
+      const Triangle around = triangle.from(low + 1);
+      if (largest_of(around.highest()) >= steps) return true;
+      const Speck speck = Speck::of(around);
+      for (u32 left = speck.is_tied ? 0 : speck.beside_corners; left != 0;) {
+        const u32 octant = take_highest_bit(left);
+        sink.set(low + ivec3(octant & 1, octant >> 1 & 1, octant >> 2));
+      }
+      return speck.is_tied;
+    });
+  }
+
+ private:
+  WL_DEVICE u32 append_if(const simt::Warp& warp, u32 kept, raster::PackedPrimitive candidate, bool keep) {
+    const u32 keepers = warp.ballot(keep);
+    if (keep) candidates[kept + popcount(keepers & warp.lanes_below())] = candidate;
+    return kept + popcount(keepers);
+  }
+
+  // Gives each its cell too. False, with nothing drawn, unless all are in the grid and close together.
+  template <class Sink>
+  WL_DEVICE bool draw_vertices(const simt::Warp& warp, u32 vertices, ivec3 size, u32* cells, const Sink& sink) const {
+    const ivec3 base = (corners[0].at >> step_bits) - 256;
+    ivec3 voxels[unit_rounds];
+    uvec3 farthest(0);
+    u32 spread = 0;
+    WL_UNROLL
+    for (u32 round = 0; round < unit_rounds; ++round) {
+      const u32 i = round * simt::warp_size + warp.lane;
+      voxels[round] = Corner(corners[least(i, vertices - 1)]).at >> step_bits;
+      const uvec3 near(voxels[round] - base);
+      farthest = glm::max(farthest, uvec3(voxels[round]));
+      spread |= near.x | near.y | near.z;
+      cells[i] = (near.x << 20) + (near.y << 10) + near.z;
+    }
+    if (warp.any(any_of(spread >= 512, !Bits{{size}}.contains(farthest)))) return false;
+    warp.sync();
+    // Atomics on one word take turns, so a vertex leaves its voxel to either of the two before it.
+    WL_UNROLL
+    for (u32 round = 0; round < unit_rounds; ++round) {
+      const u32 i = round * simt::warp_size + warp.lane;
+      if (i < 2 || all_of(cells[i] != cells[i - 1], cells[i] != cells[i - 2])) sink.set(voxels[round]);
+    }
+    return true;
+  }
+
+  // A triangle in one voxel, or in two that share a face, touches just those of its corners. In a fine mesh, most do.
+  WL_DEVICE u32 drop_within_two_voxels(const simt::Warp& warp, u32 count, const u32* cells) {
+    raster::PackedPrimitive own[unit_rounds];
+    bool keep[unit_rounds];
+    WL_UNROLL
+    for (u32 round = 0; round < unit_rounds; ++round) {
+      own[round] = candidates[round * simt::warp_size + warp.lane];
+      const u32 a = cells[own[round].corner(0)], b = cells[own[round].corner(1)], c = cells[own[round].corner(2)];
+      const u32 span = greatest(a, b, c) - least(a, b, c);
+      // Cells that are one step apart on an axis, with the third equal to either.
+      const bool within_two = all_of((span & (~0x100401 | (span - 1))) == 0, any_of(a == b, b == c, c == a));
+      keep[round] = all_of(round * simt::warp_size + warp.lane < count, !within_two);
+    }
+    warp.sync();
+    u32 kept = 0;
+    WL_UNROLL
+    for (u32 round = 0; round < unit_rounds; ++round) kept = append_if(warp, kept, own[round], keep[round]);
+    warp.sync();
+    return kept;
+  }
+};
+
+}  // namespace warpline::voxel

@@ -1,0 +1,107 @@
+// What can be made from any grid: an octree and a distance field.
+#include "kernels/simt/algorithms.h"
+#include "kernels/voxel/distance.h"
+#include "kernels/voxel/lists.h"
+#include "kernels/voxel/octree.h"
+#include "pipelines/pass.h"
+#include "pipelines/voxel/grid_store.h"
+
+namespace warpline {
+namespace {
+
+struct PlantRoot {
+  voxel::OctreeNode* nodes;
+  i32 level;
+  // The other nodes are set too, as a frame that is to be replayed may not reach them.
+  WL_DEVICE void operator()(size_t i) const { nodes[i] = {level, ivec3(0), 0, -1}; }
+};
+
+class Octree final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.input("voxels", voxels_, "the grid");
+    pass.output("nodes", nodes_,
+                "(N, 6) from the root, each level in Morton order: level, x, y, z, child bits, first child");
+    pass.output("mips", mips_, "(N, 4): each node's mean colour, premultiplied by the share of it that is set");
+  }
+
+  void record(simt::Stream& stream) override {
+    const std::vector<BitGrid> pyramid = pyramid_.build(stream, voxels_->bits);
+    std::vector<voxel::OctreeLevel> levels(pyramid.size());
+    u64 total = 0;
+    for (size_t level = pyramid.size(); level-- > 0;) {
+      const auto counter = allocate_zeros<u64>(stream, "voxel.octree", 1);
+      const voxel::Bits bits = pyramid[level].view();
+      stream.for_each("voxel.octree", bits.brick_count(), voxel::CountVoxels{{bits}, counter.data()});
+      measure_exactly(stream, counter, counts_[level], "nodes in a level of an octree");
+      levels[level] = {static_cast<u32>(total), counts_[level]};
+      total += counts_[level];
+    }
+    check_count(total, "nodes in an octree");
+
+    const auto rows = [&](Element element, u32 columns) {
+      return Array::allocate(stream, Array::list(element, total, columns));
+    };
+    auto* nodes = nodes_.set(rows(Element::i32, sizeof(voxel::OctreeNode) / 4)).data<voxel::OctreeNode>();
+    stream.for_each("voxel.octree", total, PlantRoot{nodes, static_cast<i32>(pyramid.size() - 1)});
+    for (size_t level = pyramid.size() - 1; level > 0; --level) {
+      const u32 count = levels[level].count;
+      const auto offsets = stream.allocate<u32>(count);
+      stream.for_each("voxel.octree", count,
+                      voxel::FindChildren{nodes, levels[level], pyramid[level - 1].view(), offsets.data()});
+      simt::exclusive_sum(stream, "voxel.octree", offsets.data(), offsets.data(), count);
+      stream.for_each("voxel.octree", count,
+                      voxel::MakeChildren{nodes, levels[level], levels[level - 1], offsets.data()});
+    }
+    if (!mips_.wanted) return;
+    auto* mips = mips_.set(rows(Element::f32, 4)).data<Aligned4>();
+    for (const voxel::OctreeLevel& level : levels) {
+      stream.for_each("voxel.mips", level.count, voxel::AverageChildren{nodes, level, voxels_->colors(), mips});
+    }
+  }
+
+ private:
+  Input<Voxels> voxels_;
+  Output<Array> nodes_, mips_;
+  PyramidStore pyramid_;
+  std::array<u32, 16> counts_{};
+};
+
+class DistanceField final : public Pass {
+ public:
+  void describe(Ports& pass) override {
+    pass.input("voxels", voxels_, "the grid");
+    pass.output("output", output_, "with the distance to its surface in world units, negative in set voxels");
+  }
+
+  void record(simt::Stream& stream) override {
+    const Grid& grid = voxels_->grid;
+    const size_t count = grid.voxel_count();
+    const uvec3 extent(grid.size.z, grid.size.y, grid.size.x);
+    const Array field = Array::allocate(stream, Element::f32, Meaning::distance, extent);
+    const auto other = stream.allocate<i32>(count);
+    const auto envelopes = stream.allocate<voxel::SweepDistances::Parabola>(count);
+    i32 *in = other.data(), *out = field.data<i32>();
+    stream.for_each_pixel("voxel.distance", extent, voxel::SeedDistances{voxels_->bits.view(), in});
+    size_t stride = 1;
+    for (int axis = 2; axis >= 0; stride *= grid.size[axis--], std::swap(in, out)) {
+      stream.for_each("voxel.distance", count / grid.size[axis],
+                      voxel::SweepDistances{in, out, envelopes.data(), stride, grid.size[axis]});
+    }
+    stream.for_each("voxel.distance", count,
+                    voxel::FinishDistances{in, field.data<float>(), static_cast<float>(grid.voxel_size)});
+    output_.set({grid, voxels_->bits, {}, field});
+  }
+
+ private:
+  Input<Voxels> voxels_;
+  Output<Voxels> output_;
+};
+
+const Registration<Octree> octree("octree",
+                                  "A Morton-ordered sparse voxel octree, with mip levels of colour and coverage");
+const Registration<DistanceField> distance_field("distance_field",
+                                                 "A signed distance field, by an exact Euclidean distance transform");
+
+}  // namespace
+}  // namespace warpline

@@ -1,0 +1,177 @@
+#include "kernels/voxel/carve.h"
+#include "kernels/voxel/direct.h"
+#include "kernels/voxel/fine.h"
+#include "pipelines/voxel/policy.h"
+#include "pipelines/voxel/voxelizer.h"
+
+namespace warpline {
+
+const VertexStage& VertexStage::plain() {
+  static const VertexStage stage = of(voxel::PlainVertexShader{});
+  return stage;
+}
+
+struct Voxelizer::Frame {
+  Voxelizer& owner;
+  simt::Stream& stream;
+  const VoxelSubject& subject;
+  const VoxelOptions& options;
+  GridStore::Opened grid = owner.store_.open(stream, subject.grid().size, options.sparse);
+  u64 primitives = subject.draws().primitives();
+
+  bool is_direct(const voxel::Tiling& tiling) const {
+    if (options.sparse || options.vertices->may_be_huge(subject, tiling) || grid.bits.words.size() > ~0U) return false;
+    if (options.path != VoxelPath::automatic) return options.path == VoxelPath::direct;
+    if (voxel_policy::stays_in_cache(subject.grid(), options.fills())) return true;
+    return !options.fills() &&
+           voxel_policy::has_small_triangles(subject.grid(), primitives, owner.binners_[0].parcels());
+  }
+
+  static voxel::Tiling whole_depth(ivec3 size) {
+    return voxel::Tiling::of(size, {voxel::tile_bits, voxel::tile_bits, std::bit_width<u32>(voxel::max_side)});
+  }
+
+  Binner::Job job(const voxel::Tiling& tiling, bool crossings, u32 task_entries = 0, u32 turns = 0) const {
+    return {subject.meshes(stream, turns), primitives, tiling, crossings, task_entries};
+  }
+
+  Binner::Bins bin(const Binner::Job& job, u32 turns = 0) {
+    return owner.binners_[turns].bin(stream, job, [&](const voxel::SetupArguments& arguments) {
+      options.vertices->launch_setup(stream, arguments, job.projects_along_z);
+    });
+  }
+
+  template <class Coverage, class Sink>
+  void draw_directly(const voxel::Tiling& tiling, const simt::Buffer<u32>& target, const Sink& sink) {
+    Binner::Job direct = job(tiling, Coverage::projects_along_z);
+    direct.direct = target;
+    const Binner::Bins bins = owner.binners_[0].bin(stream, direct, [&](const voxel::SetupArguments& arguments) {
+      stream.launch("voxel.setup", arguments.blocks(),
+                    voxel::Setup<voxel::PlainVertexShader, Coverage, Sink>{arguments, {}, sink});
+    });
+    const voxel::DrawQueued<Coverage, Sink> rest{bins.queues, sink};
+    stream.launch("voxel.queued", rest.blocks(), rest);
+  }
+
+  template <class Coverage>
+  void draw_surface() {
+    const voxel::Tiling tiling = grid.writer.bits.tiling;
+    if (is_direct(tiling))
+      return draw_directly<Coverage>(tiling, grid.bits.words, voxel::SetInGrid{voxel::GridWords::of(grid.writer.bits)});
+    // A sparse tile's bricks are given out when it is whole, so one block must draw it all.
+    Binner::Job tiled = job(tiling, false, options.sparse ? ~0U : voxel_policy::task_entries);
+    tiled.unwritten = options.sparse ? nullptr : grid.bits.words.data();
+    const Binner::Bins bins = bin(tiled);
+    const u32 clearing_blocks = options.sparse ? 0 : divide_up(tiling.count(), voxel_policy::most_cleared_tiles);
+    options.vertices->by_size(subject, tiling, [&]<class Huge>(Huge) {
+      stream.launch("voxel.fine", greatest(bins.queues.task_capacity, clearing_blocks),
+                    voxel::FineBits<Coverage, Huge::value>{bins.queues, grid.writer});
+    });
+  }
+
+  template <class Rule>
+  Binner::Bins bin_crossings() {
+    return bin(job(voxel::FillColumns<Rule>::tiling_of(grid.bits.size), true));
+  }
+
+  template <class Rule>
+  void fill(const Binner::Bins& bins, const Rule& rule) {
+    options.vertices->by_size(subject, bins.queues.tiling, [&]<class Huge>(Huge) {
+      using Kernel = voxel::FillColumns<Rule, Huge::value>;
+      stream.launch("voxel.fine", Kernel::blocks_for(grid.writer.bits), Kernel{bins.queues, grid.writer, rule});
+    });
+  }
+
+  void fill_by_parity() {
+    const voxel::Tiling tiling = whole_depth(grid.bits.size);
+    if (is_direct(tiling))
+      return draw_directly<voxel::Crossings>(tiling, grid.bits.words,
+                                             voxel::ToggleInGrid{voxel::GridWords::of(grid.writer.bits)});
+    fill(bin_crossings<voxel::ParityRule>(), voxel::ParityRule{});
+  }
+
+  void fill_solid() {
+    if (!subject.is_oriented()) throw std::logic_error("a solid needs an oriented subject");
+    const std::pair key(primitives, grid.bits.size);
+    if (std::exchange(owner.crowding_of_, key) != key) owner.crowding_ = Crowding::none;
+    if (subject.boundary().size() != 0 || owner.crowding_ == Crowding::words) return fill_by_winding();
+
+    const ivec3 size = grid.bits.size;
+    const voxel::Tiling tiling = whole_depth(size);
+    const size_t lines = size_t{1} * size.x * size.y;
+    const u32 line_words = voxel_policy::line_words(lines, primitives, options.path == VoxelPath::direct);
+    const bool by_lines = is_direct(tiling) && line_words != 0 && owner.crowding_ == Crowding::none;
+    simt::Buffer<u32> crowded;
+    if (by_lines) {
+      const auto memory = stream.allocate<u32>(lines * line_words + 4);
+      crowded = {{memory.memory(), memory.data() + lines * line_words}, 1};
+      const voxel::LineCrossings crossings{memory.data(), line_words, static_cast<u32>(size.x), crowded.data()};
+      draw_directly<voxel::Crossings>(tiling, memory, crossings);
+      const voxel::FillLines fill_lines{crossings, grid.writer.bits};
+      stream.launch("voxel.fine", fill_lines.blocks(), fill_lines);
+    } else {
+      const Binner::Bins bins = bin_crossings<voxel::NonzeroRule>();
+      crowded = {{bins.counters.memory(), &bins.queues.counters->crowded}, 1};
+      fill(bins, voxel::NonzeroRule{crowded.data()});
+    }
+    stream.check(crowded, [&crowding = owner.crowding_, by_lines](const std::vector<u32>& flag) {
+      if (flag[0] != 0) crowding = by_lines ? Crowding::lines : Crowding::words;
+      return flag[0] == 0;
+    });
+  }
+
+  void fill_by_winding() {
+    const auto count = static_cast<u32>(subject.boundary().size());
+    const auto all = stream.allocate<voxel::Curtain>(count);
+    const auto groups = stream.allocate<voxel::Extent>(divide_up(count, simt::warp_size));
+    const voxel::Curtains curtains{all.data(), groups.data(), count};
+    options.vertices->hang_curtains(stream, subject.meshes(stream), subject.boundary().data(), curtains);
+
+    const ivec3 size = grid.bits.size;
+    i32 bits = static_cast<i32>(std::bit_width<u32>(greatest(voxel::largest_of(size), voxel::tile_side) - 1));
+    voxel::CellLevel above{voxel::Tiling::of(size, ivec3(bits + 1))};
+    simt::Buffer<float> cubics;
+    for (; bits >= voxel::tile_bits && count != 0; --bits) {
+      const auto tiling = voxel::Tiling::of(size, ivec3(bits));
+      const auto finer = stream.allocate<float>(size_t{tiling.count()} * voxel::Cell::nodes);
+      stream.launch("voxel.winding", tiling.count(), voxel::DescendLevel{curtains, above, {tiling, finer.data()}});
+      above = {tiling, finer.data()};
+      cubics = finer;
+    }
+    fill(bin_crossings<voxel::WindingRule>(), voxel::WindingRule{curtains, above});
+  }
+
+  void carve() {
+    std::array<simt::Buffer<voxel::HiddenSpans::Span>, 3> memory;
+    std::array<voxel::HiddenSpans, 3> along{};
+    ivec3 size = grid.bits.size;
+    for (u32 turns = 0; turns < 3; ++turns, size = voxel::Triangle::turned(size)) {
+      const voxel::Tiling tiling = whole_depth(size);
+      const uvec3 padded(tiling.tiles * voxel::tile_side);
+      memory[turns] = allocate_zeros<voxel::HiddenSpans::Span>(stream, "voxel.clear", size_t{padded.x} * padded.y);
+      // The lanes of `Carve` run along v for the spans along x, and along u for the others.
+      along[turns] = {memory[turns].data(), turns == 1 ? padded.y : 1, turns == 1 ? 1 : padded.x};
+      const Binner::Bins bins = bin(job(tiling, true, voxel_policy::task_entries, turns), turns);
+      options.vertices->by_size(subject, tiling, [&]<class Huge>(Huge) {
+        stream.launch("voxel.fine", bins.queues.task_capacity,
+                      voxel::FineScatter<voxel::Crossings, voxel::HiddenSpans, Huge::value>{bins.queues, along[turns]});
+      });
+    }
+    stream.launch("voxel.carve", grid.writer.bits.tiling.count(),
+                  voxel::Carve{grid.writer, along[1], along[2], along[0]});
+  }
+};
+
+BitGrid Voxelizer::voxelize(simt::Stream& stream, const VoxelSubject& subject, const VoxelOptions& options) {
+  Frame frame{*this, stream, subject, options};
+  switch (options.mode) {
+    case VoxelMode::conservative: frame.draw_surface<voxel::Conservative>(); break;
+    case VoxelMode::thin: frame.draw_surface<voxel::Thin>(); break;
+    case VoxelMode::parity: frame.fill_by_parity(); break;
+    case VoxelMode::solid: frame.fill_solid(); break;
+    case VoxelMode::carve: frame.carve(); break;
+  }
+  return frame.grid.bits;
+}
+
+}  // namespace warpline
