@@ -2,7 +2,7 @@
 
 build_packages=(
   build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libfmt-dev libglm-dev
-  libopenexr-dev libspng-dev libstb-dev libtbb-dev libtinygltf-dev nlohmann-json3-dev zlib1g-dev
+  libnanovdb-dev libopenexr-dev libspng-dev libstb-dev libtbb-dev libtinygltf-dev nlohmann-json3-dev zlib1g-dev
 )
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
