@@ -24,7 +24,10 @@ WL_DEVICE T load_ahead(const T* source) {
 template <class T>
 WL_DEVICE void store_streaming(T* target, const T& value) {
 #ifdef __CUDA_ARCH__
-  if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("st.global.cs.b32 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "r"(bit_cast<u32>(value)));
+    return;
+  } else if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
     asm volatile("st.global.cs.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "l"(bit_cast<u64>(value))
                  : "memory");
     return;

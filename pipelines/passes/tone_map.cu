@@ -22,6 +22,10 @@ class ToneMap final : public Pass {
       const bool for_display = destination_.empty() || lowercase(destination_.extension().string()) == ".png";
       curve = for_display ? image::ToneCurve::filmic : image::ToneCurve::none;
     }
+    if (curve == image::ToneCurve::none && exposure_ == 0 && image_->meaning == Meaning::color) {
+      output_.set(*image_);
+      return;
+    }
     const Array& out =
         output_.set(Array::allocate(stream, Element::f32, Meaning::color, image_->size, image_->channels));
     const auto map = [&]<class Value>(const Value* in, size_t count) {
