@@ -137,6 +137,18 @@ TEST_P(DepthOfField, UnknownDepthsAndBadPixelsLeaveNoMarks) {
   }
 }
 
+TEST_P(DepthOfField, AnUnknownSilhouetteIsNotLeftSharp) {
+  for (const double circle : {-8.0, 8.0}) {
+    Picture depth = halves(depth_of(circle), 2);
+    for (i32 y = 0; y < depth.size.y; ++y) depth.at(40, y) = 0;
+    depth.at(60, 5) = 0;
+    const Picture circles =
+        defocus(device, depth, depth, "gather", {{"focus_pixel", Numbers{60, 5}}}, "filter.circles");
+    EXPECT_NEAR(circles.at(40, 12), circle, 1e-3);
+    EXPECT_NEAR(circles.at(60, 5), 0, 1e-3);
+  }
+}
+
 TEST_P(DepthOfField, GatherEqualsItsDefinition) {
   const Picture image = Picture::noise({70, 45}, 4, 3), depth = patchwork(image.size, 4);
   const Picture circles = defocus(device, image, depth, "gather", {}, "filter.circles");

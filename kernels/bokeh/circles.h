@@ -98,39 +98,4 @@ struct Channels {
   }
 };
 
-// Holes in a measured depth map are mostly background that one camera could not see, so they take the farthest depth
-// near them. Level l of a pyramid keeps the farthest of each square of 2^l pixels; level 1 is not stored.
-WL_DEVICE float farthest_in_square(const View& depth, ivec2 corner, i32 side) {
-  float farthest = 0;
-  for (i32 y = 0; y < side; ++y) {
-    for (i32 x = 0; x < side; ++x) farthest = greatest(farthest, depth.nearest(corner.x + x, corner.y + y, 0));
-  }
-  return farthest;
-}
-
-struct ShrinkDepth {
-  View in, out;
-  i32 factor;
-
-  WL_DEVICE void operator()(i32 x, i32 y, i32 /*channel*/) const {
-    out.at(x, y, 0) = farthest_in_square(in, ivec2(x, y) * factor, factor);
-  }
-};
-
-struct FillDepth {
-  View in, out;
-  View levels[16];
-  i32 last_level;
-
-  WL_DEVICE void operator()(i32 x, i32 y, i32 /*channel*/) const {
-    float depth = in.at(x, y, 0);
-    for (i32 reach = 1; reach <= 2 && !(depth > 0); ++reach)
-      depth = farthest_in_square(in, ivec2(x, y) - reach, 2 * reach + 1);
-    for (i32 level = 2; level <= last_level && !(depth > 0); ++level) {
-      depth = farthest_in_square(levels[level], (ivec2(x, y) - (1 << (level - 1))) >> level, 2);
-    }
-    out.at(x, y, 0) = depth;
-  }
-};
-
 }  // namespace warpline::bokeh

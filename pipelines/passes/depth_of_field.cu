@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "kernels/bokeh/depth_holes.h"
 #include "pipelines/bokeh/defocus.h"
 #include "pipelines/bokeh/thin_lens.h"
 #include "pipelines/pass.h"
@@ -7,13 +8,13 @@
 namespace warpline::bokeh {
 namespace {
 
-void fill_holes(simt::Stream& stream, const View& depth, const View& out) {
-  FillDepth fill{.in = depth, .out = out, .last_level = 1};
+void fill_holes(simt::Stream& stream, const View& depth, const Focus* focus, const View& out) {
+  FillDepth fill{.in = depth, .out = out, .focus = focus, .last_level = 1};
   std::deque<Scratch> levels;
   for (View larger = depth; larger.size != ivec2(1); larger = levels.back()) {
     const i32 factor = levels.empty() ? 4 : 2;
     const View level = levels.emplace_back(stream, View{nullptr, (larger.size + factor - 1) / factor});
-    for_each_value(stream, "dof.fill", level, ShrinkDepth{larger, level, factor});
+    for_each_value(stream, "dof.fill", level, ShrinkDepth{larger, level, focus, factor});
     fill.levels[++fill.last_level] = level;
   }
   for_each_value(stream, "dof.fill", out, fill);
@@ -47,25 +48,33 @@ class DepthOfField final : public Pass {
  private:
   void record_view(simt::Stream& stream, u32 view) {
     View depth = view_of(*depth_, view);
-    std::optional<Scratch> filled;
-    if (unknown_ == Unknown::fill || (unknown_ == Unknown::automatic && depth_->meaning != Meaning::distance)) {
-      fill_holes(stream, depth, filled.emplace(stream, depth));
-      depth = *filled;
-    }
+    const bool fills =
+        unknown_ == Unknown::fill || (unknown_ == Unknown::automatic && depth_->meaning != Meaning::distance);
+    const auto known_depth = stream.allocate<float>(1);
     const auto focus = stream.allocate<Focus>(1);
     const auto alpha_varies = stream.allocate<u32>(1);
     FindFocus finder = lens_->focus_finder(depth);
     finder.focus = focus.data();
     finder.alpha_varies = alpha_varies.data();
+    if (fills && finder.depth_of_pixel != nullptr) {
+      stream.for_each("dof.focus", 1, FindKnownDepth{depth, lens_->pixel_in(depth.size), known_depth.data()});
+      finder.depth_of_pixel = known_depth.data();
+    }
     stream.for_each("dof.focus", 1, finder);
     stream.check(focus, [](const std::vector<Focus>& found) {
       ThinLens::require_possible(found[0]);
       return true;
     });
 
+    std::optional<Scratch> filled;
+    if (fills) {
+      fill_holes(stream, depth, focus.data(), filled.emplace(stream, depth));
+      depth = *filled;
+    }
     const Circles circles{depth, focus.data(), max_radius_};
-    if (circles_.wanted)
+    if (circles_.wanted) {
       for_each_value(stream, "dof.circles", depth, WriteCircles{circles, view_of(circles_.get(), view)});
+    }
     for (i32 first = 0; output_.wanted && first < static_cast<i32>(image_->channels); first += 3) {
       const Channels image{view_of(*image_, view), view_of(output_.get(), view), first, alpha_varies.data()};
       switch (method_) {
