@@ -22,8 +22,9 @@ Array upload(simt::Device& device, const std::vector<float>& values, ivec2 size,
 StoredImage seeded_night() {
   StoredImage image{{1024, 512}, 3, std::vector<float>(size_t{1024} * 512 * 3)};
   std::mt19937 random(1);
-  for (float& value : image.values)
+  for (float& value : image.values) {
     value = static_cast<float>(1 + random() % 256) * (random() % 1000 == 0 ? 100 : 1e-3F);
+  }
   return image;
 }
 
@@ -32,8 +33,9 @@ Array night(const Bench& bench, ivec2 size) {
   std::vector<float> values;
   for (i32 y = 0; y < size.y; ++y) {
     const float* row = &tile.values[y % tile.size.y * tile.size.x * 3];
-    for (i32 x = 0; x < size.x; x += tile.size.x)
+    for (i32 x = 0; x < size.x; x += tile.size.x) {
       values.insert(values.end(), row, row + 3 * least(tile.size.x, size.x - x));
+    }
   }
   return upload(*bench.device, values, size, 3, Meaning::color);
 }
@@ -99,8 +101,9 @@ void add_convolutions(Bench& bench, ivec2 size) {
       return filter(bench, size, "convolve", {{"aperture", "disc"}, {"radius", radius}});
     });
     bench.suite.add("bokeh/dense/" + name, [=, &bench] { return filter(bench, size, "convolve", {}, radius); });
-    if (cufft)
+    if (cufft) {
       bench.suite.add("cufft/dense/" + name, [=, &bench] { return filter(bench, size, make_cufft(), {}, radius); });
+    }
   }
 }
 

@@ -17,8 +17,9 @@ using image::View;
 void* load(const std::string& stem, int version) {
   const std::string name = stem + ".so." + std::to_string(version);
   void* library = dlopen(name.c_str(), RTLD_LAZY);
-  if (library == nullptr)
+  if (library == nullptr) {
     std::fprintf(stderr, "warpline: %s is not on the library path, so it is not timed\n", name.c_str());
+  }
   return library;
 }
 

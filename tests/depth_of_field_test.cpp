@@ -188,8 +188,9 @@ Picture diffuse_rows(const Picture& image, const Picture& circles) {
       upper[x + 1] = -links[x + 1] / pivot;
       values[x + 1] = (image.at(x, y, channel) + links[x] * values[x]) / pivot;
     }
-    for (i32 x = count; x > 0; --x)
+    for (i32 x = count; x > 0; --x) {
       turned.at(y, x - 1, channel) = static_cast<float>(values[x] -= upper[x] * values[x + 1]);
+    }
   }
   return turned;
 }
@@ -215,7 +216,7 @@ Scheduler photograph(const Device& device, const std::vector<double>& circles, c
       corners.push_back(pixel / 2000.0 * double{depth_of(circles[i])});
     }
   }
-  const double fov = glm::degrees(2 * std::atan(size.y / 2 / 2000.0));
+  const double fov = glm::degrees(2 * std::atan(size.y / 4000.0));
   const Shot shot{Scene::of(soup_of(corners)), perspective_camera(dvec3(0), {0, 0, -1}, fov), size};
   Graph graph = graph_of(shot);
   graph.add("lens", "lens", lens_for(size, lens));
@@ -239,7 +240,7 @@ TEST_P(DepthOfField, TheAccumulationBufferIsALensAndTheMethodsApproachIt) {
   const Picture truth(shot, "truth"), sharp(shot, "draw");
   // The squares' coverage, from rays through a fine grid on the aperture.
   const Picture traced = Picture::of(truth.size, 1, [&](i32 x, i32 y, i32) {
-    const double circle = 10 * (x / 40 - 1);
+    const double circle = 10 * (std::floor(x / 40.0) - 1);
     glm::dvec2 hits(0);
     for (i32 i = 0; i < 40 * 40; ++i) {
       const glm::dvec2 point = (glm::dvec2(ivec2(i % 40, i / 40)) - 19.5) / 20.0;

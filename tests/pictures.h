@@ -28,8 +28,9 @@ struct Picture {
 
   template <class Visit>
   void for_each(Visit visit) const {
-    for (i32 i = 0; i < static_cast<i32>(values.size()); ++i)
+    for (i32 i = 0; i < static_cast<i32>(values.size()); ++i) {
       visit(i / channels % size.x, i / channels / size.x, i % channels);
+    }
   }
 
   template <class Value>

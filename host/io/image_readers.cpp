@@ -55,37 +55,38 @@ StoredImage read_png(std::string_view bytes) {
 struct StbSource {
   std::string_view left;
   bool ran_out = false;
-
-  static constexpr stbi_io_callbacks callbacks{
-      [](void* opaque, char* target, int wanted) {
-        auto& source = *static_cast<StbSource*>(opaque);
-        const size_t count = source.left.copy(target, wanted);
-        source.left.remove_prefix(count);
-        source.ran_out |= count == 0 && wanted != 0;
-        return static_cast<int>(count);
-      },
-      [](void* opaque, int count) {
-        std::string_view& left = static_cast<StbSource*>(opaque)->left;
-        left.remove_prefix(least<size_t>(count, left.size()));
-      },
-      [](void* opaque) { return static_cast<int>(static_cast<StbSource*>(opaque)->left.empty()); }};
 };
+
+constexpr stbi_io_callbacks stb_callbacks{
+    [](void* opaque, char* target, int wanted) {
+      auto& source = *static_cast<StbSource*>(opaque);
+      const size_t count = source.left.copy(target, wanted);
+      source.left.remove_prefix(count);
+      source.ran_out |= count == 0 && wanted != 0;
+      return static_cast<int>(count);
+    },
+    [](void* opaque, int count) {
+      std::string_view& left = static_cast<StbSource*>(opaque)->left;
+      left.remove_prefix(least<size_t>(count, left.size()));
+    },
+    [](void* opaque) { return static_cast<int>(static_cast<StbSource*>(opaque)->left.empty()); }};
 
 template <class Load>
 StoredImage read_with_stb(std::string_view bytes, const char* format, float white, Load load) {
   int width = 0, height = 0, channels = 0;
   StbSource header{bytes}, source{bytes};
-  if (stbi_info_from_callbacks(&StbSource::callbacks, &header, &width, &height, &channels) == 0) {
+  if (stbi_info_from_callbacks(&stb_callbacks, &header, &width, &height, &channels) == 0) {
     throw std::runtime_error(fmt::format("not a valid {} file, or one of a kind that cannot be read", format));
   }
   bokeh::require_image_size(width, height, channels);
   // Neither format packs 1024 pixels into a byte.
   source.ran_out = static_cast<size_t>(width) * height / 1024 > bytes.size();
-  auto* const values = source.ran_out ? nullptr : load(&StbSource::callbacks, &source, &width, &height, &channels, 0);
+  auto* const values = source.ran_out ? nullptr : load(&stb_callbacks, &source, &width, &height, &channels, 0);
   const std::unique_ptr<void, decltype(&stbi_image_free)> owner(values, stbi_image_free);
   if (source.ran_out) throw std::runtime_error("it ends before its last pixel");
-  if (values == nullptr)
+  if (values == nullptr) {
     throw std::runtime_error(fmt::format("not a valid {} file: {}", format, stbi_failure_reason()));
+  }
   StoredImage image = blank(width, height, channels, white);
   std::copy_n(values, image.values.size(), image.values.begin());
   return image;

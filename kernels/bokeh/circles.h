@@ -41,7 +41,8 @@ struct Circles {
   float max_radius;
 
   WL_DEVICE float of(Focus lens, i32 x, i32 y) const {
-    const float radius = lens.gain * (lens.nearness - nearness_of(depth.nearest(x, y, 0)));
+    // An impossible focus is refused after the frame, which should then be quick.
+    const float radius = fmaxf(lens.gain, 0) * (lens.nearness - nearness_of(depth.nearest(x, y, 0)));
     return fminf(fmaxf(radius, -max_radius), max_radius);
   }
 };

@@ -61,7 +61,8 @@ struct CellOrder {
   // Lanes of one rank share an atomic, and stay neighbours in the list.
   WL_DEVICE void add(const simt::Warp& warp, bool exists, ivec2 cell, float cost) const {
     u32 rank = 0;
-    for (float least_cost = 96; rank + 1 < ranks && cost < least_cost; least_cost *= 0.7F) ++rank;
+    float least_cost = 96;
+    for (; rank + 1 < ranks && cost < least_cost; ++rank) least_cost *= 0.7F;
     const u32 peers = warp.peers(exists ? rank : ranks), leader = lowest_bit(peers);
     const bool counts = exists && warp.lane == leader;
     const u32 first =
@@ -143,13 +144,15 @@ struct MeasureCells {
   CellOrder order;
 
   WL_DEVICE void operator()(i32 x, i32 y, i32 /*channel*/) const {
-    for (u32 rank = 0; x == 0 && y == 0 && rank < CellOrder::ranks; ++rank)
+    for (u32 rank = 0; x == 0 && y == 0 && rank < CellOrder::ranks; ++rank) {
       order.counters[rank * CellOrder::counter_stride] = 0;
+    }
     const CircleRange* first = sources.stack_ranges + y * cell_stacks * sources.pitch() + x * cell_width;
     CircleRange range;
     WL_UNROLL
-    for (i32 i = 0; i < cell_width * cell_stacks; ++i)
+    for (i32 i = 0; i < cell_width * cell_stacks; ++i) {
       range.add(first[i / cell_width * sources.pitch() + i % cell_width]);
+    }
     sources.cell_ranges[y * sources.cells.x + x] = range;
   }
 };

@@ -52,8 +52,9 @@ Taps::Taps(const Kernel& kernel) : has_mean_rows(kernel.hexagon.has_value()) {
   mirrored = {high - low + 1, kernel.channels, {}};
   for (i32 y = high.y; y >= low.y; --y) {
     for (i32 x = high.x; x >= low.x; --x) {
-      for (i32 channel = 0; channel < kernel.channels; ++channel)
+      for (i32 channel = 0; channel < kernel.channels; ++channel) {
         mirrored.weights.push_back(kernel.at({x, y}, channel));
+      }
     }
   }
 }

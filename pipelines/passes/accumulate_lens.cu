@@ -135,8 +135,9 @@ class AccumulateLens final : public Pass {
       });
     }
     FindFocus finder = lens_->focus_finder(view_of(depth));
-    if (finder.depth_of_pixel != nullptr)
+    if (finder.depth_of_pixel != nullptr) {
       context.device.copy_to_host(&finder.depth, finder.depth_of_pixel, sizeof(float));
+    }
     const Focus focus = Focus::at(finder.depth, finder.focal_length, finder.gain_at_infinity);
     ThinLens::require_possible(focus);
     return focus;

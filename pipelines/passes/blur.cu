@@ -19,7 +19,7 @@ class Blur final : public Pass {
   }
 
   void check() const override {
-    if (filter_ == Filter::gaussian && deviations * radius_ > max_kernel_side / 2) {
+    if (filter_ == Filter::gaussian && 2 * deviations * radius_ + 1 > max_kernel_side) {
       throw std::invalid_argument("a Gaussian's 'radius' may be at most 256");
     }
   }

@@ -41,8 +41,9 @@ class Convolve final : public Pass {
       throw std::runtime_error("'kernel' must come from a file or a constant, and not be made in each frame");
     }
     if (!given_kernel_ || given_kernel_->count() == 0) return aperture_.kernel(radius_.value_or(8));
-    if (aperture_.is_given() || radius_)
+    if (aperture_.is_given() || radius_) {
       throw std::runtime_error("give 'kernel', or 'aperture' and 'radius', not both");
+    }
     require_image(*given_kernel_, "kernel");
     if (given_kernel_->size.z != 1) throw std::runtime_error("'kernel' must be a single image");
     const std::vector<float> weights = given_kernel_->download<float>(device);
