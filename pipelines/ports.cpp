@@ -16,8 +16,9 @@ Ports::Param& Ports::add(std::string name, std::string type, std::string about, 
 }
 
 void Ports::param(std::string name, std::optional<double>& member, Range range, std::string about) {
-  add(std::move(name), "number", std::move(about), {},
-      [&member, range](const Setting& given) { member = given.as_number(range, false); });
+  add(std::move(name), "number", std::move(about), {}, [&member, range](const Setting& given) {
+    member = given.as_number(range, false);
+  }).range = range;
 }
 
 void Ports::param(std::string name, bool& member, std::string about) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <type_traits>
 
@@ -13,6 +14,7 @@ struct OutputSlot {
   virtual ~OutputSlot() = default;
   virtual bool is_set() const = 0;
   virtual void clear() = 0;
+  virtual std::unique_ptr<OutputSlot> copy() const = 0;
 
   bool wanted = false;  // something reads it; a pass may skip the others
 };
@@ -23,6 +25,7 @@ struct Output final : OutputSlot {
 
   bool is_set() const override { return value.has_value(); }
   void clear() override { value.reset(); }
+  std::unique_ptr<OutputSlot> copy() const override { return std::make_unique<Output>(*this); }
   const T& set(T made) { return value.emplace(std::move(made)); }
   const T& get() const { return value.value(); }  // NOLINT(bugprone-unchecked-optional-access): it throws.
 };
@@ -61,11 +64,15 @@ class Ports {
     Setting preset;  // null if there is none
     bool names_output = false;
     std::function<void(const Setting&)> assign;
+    Range range{};  // of a number
+    // If set, this parameter is assigned first, and then this declares the keys that its value brings.
+    std::function<void(Ports&)> describe_more{};
   };
 
   std::vector<InputPort> inputs;
   std::vector<Param> params;
-  std::vector<OutputPort> outputs;  // "@node" means the first
+  std::vector<OutputPort> outputs;                    // "@node" means the first
+  std::vector<std::filesystem::path> included_files;  // read besides those that parameters name
 
   template <class T>
   void input(std::string name, Input<T>& slot, std::string about, Need need = Need::required) {
@@ -83,7 +90,8 @@ class Ports {
   void param(std::string name, T& member, Range range, std::string about) {
     constexpr bool whole = std::is_integral_v<T>;
     add(std::move(name), whole ? "integer" : "number", std::move(about), shortest(member),
-        [&member, range](const Setting& given) { member = static_cast<T>(given.as_number(range, whole)); });
+        [&member, range](const Setting& given) { member = static_cast<T>(given.as_number(range, whole)); })
+        .range = range;
   }
 
   // The choices are in the order of the enumeration's values.

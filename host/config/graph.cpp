@@ -69,19 +69,31 @@ void Graph::attempt(const std::string& origin, const Step& step) {
 void Graph::link() {
   if (!std::exchange(linked_, true)) {
     for (Node& node : nodes) {
-      if (!node.pass) continue;
-      const size_t earlier_problems = problems_.size();
-      for (const auto& [key, argument] : node.arguments) {
-        attempt(argument.origin.empty() ? node.origin + "." + key : argument.origin,
-                [&] { assign(node, key, argument); });
-      }
-      check_complete(node);
-      if (problems_.size() == earlier_problems && node.unset.empty()) attempt(node.origin, [&] { node.pass->check(); });
+      if (node.pass) assign_all(node);
     }
     for (const auto& [edge, origin] : expected_) attempt(origin, [&] { find_output(edge); });
     sort();
   }
   if (!problems_.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(problems_, "\n")));
+}
+
+void Graph::assign_all(Node& node) {
+  const size_t earlier_problems = problems_.size();
+  // Keys that bring further keys come first.
+  for (const bool early : {true, false}) {
+    for (const auto& [key, argument] : node.arguments) {
+      const Ports::Param* param = find_named(node.ports.params, key);
+      const auto describe_more = param != nullptr ? param->describe_more : nullptr;
+      if (early != static_cast<bool>(describe_more)) continue;
+      attempt(argument.origin.empty() ? node.origin + "." + key : argument.origin, [&] {
+        assign(node, key, argument);
+        if (early) describe_more(node.ports);
+      });
+    }
+    if (early && problems_.size() != earlier_problems) return;
+  }
+  check_complete(node);
+  if (problems_.size() == earlier_problems && node.unset.empty()) attempt(node.origin, [&] { node.pass->check(); });
 }
 
 void Graph::assign(Node& node, const std::string& key, const Argument& argument) {
@@ -108,13 +120,18 @@ void Graph::connect(Node& node, const Ports::InputPort& input, const Argument& a
     throw std::invalid_argument("expected one edge, found a list");
   }
   for (const std::string& edge : argument.edges) {
-    const Link link = find_output(edge);
+    constexpr std::string_view suffix = ":previous";
+    const bool previous = edge.ends_with(suffix);
+    const Link link = find_output(edge.substr(0, edge.size() - (previous ? suffix.size() : 0)));
     const Ports::OutputPort& output = nodes[link.node].ports.outputs[link.port];
-    node.links.emplace_back(input.name, link);
+    (previous ? node.previous_links : node.links).emplace_back(input.name, link);
     if (output.type != input.type) {
       throw std::invalid_argument(fmt::format("expected {}, but '@{}' gives {}", input.type, edge, output.type));
     }
-    input.slot->sources.push_back(output.slot);
+    if (previous && input.need != Need::optional) {
+      throw std::invalid_argument("only an optional input can read the previous frame, as the first frame has none");
+    }
+    if (!previous) input.slot->sources.push_back(output.slot);
   }
 }
 
@@ -195,13 +212,38 @@ void Graph::sort() {
   }
 }
 
+std::string Graph::name_of(Link link) const {
+  return nodes[link.node].name + "." + nodes[link.node].ports.outputs[link.port].name;
+}
+
+std::set<std::filesystem::path> Graph::input_files() const {
+  std::set<std::filesystem::path> files;
+  for (const Node& node : nodes) {
+    files.insert(node.ports.included_files.begin(), node.ports.included_files.end());
+    for (const auto& [key, argument] : node.arguments) {
+      const Ports::Param* param = find_named(node.ports.params, key);
+      if (param == nullptr || param->type != "file" || param->names_output || argument.setting.is_null()) continue;
+      // It names the file that a result is for.
+      if (key == "destination") continue;
+      const std::string path = argument.setting.as_path();
+      for (const std::string& name : {path, path.substr(0, path.rfind('#'))}) {
+        if (std::filesystem::is_regular_file(name)) files.insert(name);
+      }
+    }
+  }
+  return files;
+}
+
 std::string Graph::to_graphviz() const {
   std::string text = "digraph pipeline {\n  rankdir=LR;\n  node [shape=box, style=rounded];\n";
   for (size_t i = 0; i < nodes.size(); ++i) {
     text += fmt::format("  n{} [label=\"{}\\n{}\"];\n", i, escaped_for_graphviz(nodes[i].name), nodes[i].type);
-    for (const auto& [input, link] : nodes[i].links) {
-      text += fmt::format("  n{} -> n{} [label=\"{} > {}\"];\n", link.node, i,
-                          nodes[link.node].ports.outputs[link.port].name, input);
+    for (const auto* links : {&nodes[i].links, &nodes[i].previous_links}) {
+      for (const auto& [input, link] : *links) {
+        text += fmt::format("  n{} -> n{} [label=\"{} > {}\"{}];\n", link.node, i,
+                            nodes[link.node].ports.outputs[link.port].name, input,
+                            links == &nodes[i].links ? "" : ", style=dashed");
+      }
     }
   }
   return text + "}\n";

@@ -1,6 +1,8 @@
 // A checked graph of passes. Build one here, or load one from JSON with pipeline_file.h.
 #pragma once
 
+#include <set>
+
 #include "pipelines/pass.h"
 
 namespace warpline {
@@ -34,8 +36,9 @@ class Graph {
     std::unique_ptr<Pass> pass;  // null if the type is unknown
     Arguments arguments;
     Ports ports;
-    std::vector<std::pair<std::string, Link>> links;  // for each connected input, its source
-    std::vector<std::string> unset;                   // required keys that wait for a pipeline parameter
+    std::vector<std::pair<std::string, Link>> links;           // for each connected input, its source
+    std::vector<std::pair<std::string, Link>> previous_links;  // the same for edges that read the frame before
+    std::vector<std::string> unset;                            // required keys that wait for a pipeline parameter
     bool writes_file = false;
   };
 
@@ -61,6 +64,10 @@ class Graph {
   // Throws if there is no such port.
   Link find_output(std::string edge) const;
   std::string to_graphviz() const;
+  // "node.port"
+  std::string name_of(Link link) const;
+  // The existing files that its parameters name for reading, and those that they include.
+  std::set<std::filesystem::path> input_files() const;
 
   std::vector<Node> nodes;
   std::vector<size_t> order;  // each node after its sources; set by `link`
@@ -68,6 +75,7 @@ class Graph {
  private:
   template <class Step>
   void attempt(const std::string& origin, const Step& step);
+  void assign_all(Node& node);
   void assign(Node& node, const std::string& key, const Argument& argument);
   void connect(Node& node, const Ports::InputPort& input, const Argument& argument);
   void check_complete(Node& node);

@@ -63,8 +63,9 @@ struct FlatNode {
 // One file, as a node of the file above it or as the whole pipeline.
 class Scope {
  public:
-  Scope(Graph& graph, std::vector<FlatNode>& flat, Source source, const Scope* parent, std::string prefix)
-      : graph_(graph),
+  Scope(Pipeline& whole, std::vector<FlatNode>& flat, Source source, const Scope* parent, std::string prefix)
+      : whole_(whole),
+        graph_(whole.graph),
         flat_(flat),
         source_(std::move(source)),
         parent_(parent),
@@ -78,6 +79,7 @@ class Scope {
     }
     if (level_ > max_nesting) throw std::runtime_error(fmt::format("pipelines nest deeper than {}", max_nesting));
     check_header();
+    whole_.files.insert(source_.file);
   }
 
   std::string about() const { return json_.value("about", ""); }
@@ -85,6 +87,8 @@ class Scope {
 
   void expand(const WrittenMap& given) {
     bind_params(given);
+    guarded("plugins", [&] { load_plugins(); });
+    if (parent_ == nullptr) guarded("sweep", [&] { read_sweep(); });
     for (const auto& [name, node] : section("nodes").items()) {
       guarded("nodes." + name, [&] { expand_node(name, node); });
     }
@@ -124,15 +128,48 @@ class Scope {
     require(json_["version"] == format_version, fmt::format("version: found {}, but this release reads version {}",
                                                             json_["version"].dump(), format_version));
     require(!json_.contains("about") || json_["about"].is_string(), "about: expected text");
-    for (const char* key : {"params", "nodes", "outputs"}) {
+    for (const char* key : {"params", "nodes", "outputs", "sweep"}) {
       require(section(key).is_object(), fmt::format("{}: expected an object", key));
     }
-    const std::vector<std::string> known{"version", "about", "params", "nodes", "outputs", "$schema"};
+    const std::vector<std::string> known{"version", "about",   "params", "nodes",
+                                         "outputs", "plugins", "sweep",  "$schema"};
     for (const auto& [key, value] : json_.items()) {
       if (std::ranges::find(known, key) != known.end()) continue;
       graph_.report(where(fmt::format("unknown key '{}'{}", key, suggestion(key, known))));
     }
     if (section("nodes").empty()) graph_.report(where("\"nodes\" is missing or empty"));
+  }
+
+  void load_plugins() {
+    if (!json_.contains("plugins")) return;
+    if (!json_["plugins"].is_array()) throw std::runtime_error("expected a list of libraries");
+    for (const Json& name : json_["plugins"]) {
+      const fs::path library = to_setting(name, source_.folder).as_path();
+      load_plugin(library);
+      whole_.files.insert(library);
+    }
+  }
+
+  void read_sweep() {
+    for (const auto& [key, part] : section("sweep").items()) {
+      if (key != "vary" && key != "against") {
+        throw std::runtime_error(fmt::format("unknown key '{}'{}", key, suggestion(key, {"vary", "against"})));
+      }
+      if (!part.is_object()) throw std::runtime_error(key + ": expected an object");
+      for (const auto& [name, values] : part.items()) {
+        if (name.find('.') == std::string::npos && !params_.contains(name)) {
+          throw std::runtime_error(
+              fmt::format("there is no parameter '{}'{}", name, suggestion(name, names_of(declared))));
+        }
+        if (key == "against") {
+          whole_.sweep.against.emplace_back(name, to_setting(values, source_.folder));
+          continue;
+        }
+        if (!values.is_array() || values.empty()) throw std::runtime_error(name + ": expected a list of values");
+        auto& axis = whole_.sweep.vary.emplace_back(name, std::vector<Setting>{}).second;
+        for (const Json& value : values) axis.push_back(to_setting(value, source_.folder));
+      }
+    }
   }
 
   void bind_params(const WrittenMap& given) {
@@ -215,7 +252,7 @@ class Scope {
     if (kind == std::string_view("pass")) {
       flat_.push_back({prefix_ + name, type, where("nodes." + name), std::move(arguments)});
     } else {
-      Scope(graph_, flat_, locate(type, source_.folder), this, prefix_ + name + "/").expand(arguments);
+      Scope(whole_, flat_, locate(type, source_.folder), this, prefix_ + name + "/").expand(arguments);
     }
   }
 
@@ -223,12 +260,16 @@ class Scope {
     const std::vector<std::string> edges = resolve(edge, "").argument.edges;
     if (!is_name(name) || edges.size() != 1) throw std::runtime_error("expected a name and one edge");
     graph_.expect_output(edges[0], where("outputs." + name));
-    if (parent_ == nullptr) return;
+    if (parent_ == nullptr) {
+      whole_.outputs.emplace_back(name, edges[0]);
+      return;
+    }
     const std::string node = prefix_.substr(0, prefix_.size() - 1);
     graph_.alias(node + "." + name, edges[0]);
     if (name == section("outputs").begin().key()) graph_.alias(node, edges[0]);
   }
 
+  Pipeline& whole_;
   Graph& graph_;
   std::vector<FlatNode>& flat_;
   Source source_;
@@ -318,7 +359,7 @@ void describe_params(Pipeline& pipeline) {
 Pipeline load_pipeline(const std::string& source, const Request& request) {
   Pipeline pipeline;
   std::vector<FlatNode> flat;
-  Scope top(pipeline.graph, flat, locate(source, {}), nullptr, "");
+  Scope top(pipeline, flat, locate(source, {}), nullptr, "");
   WrittenMap given;
   for (const auto& [name, value] : request.params) given[name] = from_user(value, "--" + name);
   top.expand(given);
@@ -329,6 +370,23 @@ Pipeline load_pipeline(const std::string& source, const Request& request) {
   pipeline.params = std::move(top.declared);
   describe_params(pipeline);
   return pipeline;
+}
+
+std::set<fs::path> files_read_by(const Pipeline& pipeline) {
+  std::set<fs::path> files = pipeline.graph.input_files();
+  files.insert(pipeline.files.begin(), pipeline.files.end());
+  return files;
+}
+
+void load_plugin(const fs::path& library) {
+  const std::map<std::string, PassType> before = pass_types();
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the C library keeps the message for each thread.
+  if (dlopen(fs::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) throw std::runtime_error(dlerror());
+  for (const auto& [name, type] : before) {
+    if (pass_types()[name].make.target_type() == type.make.target_type()) continue;
+    pass_types() = before;
+    throw std::runtime_error(fmt::format("{}: there is a pass '{}' already", library.string(), name));
+  }
 }
 
 std::vector<std::string> shipped_pipelines() {

@@ -17,13 +17,27 @@ struct Pipeline {
     std::string name, type, about;
     Setting preset;
   };
+  // Each name is a parameter, or "node.key".
+  struct Sweep {
+    std::vector<std::pair<std::string, std::vector<Setting>>> vary;
+    std::vector<std::pair<std::string, Setting>> against;
+  };
   std::string about;
   std::vector<Param> params;
-  Graph graph;  // linked
+  std::vector<std::pair<std::string, std::string>> outputs;  // each one's name and edge
+  Sweep sweep;
+  std::set<std::filesystem::path> files;  // its own, those of nested pipelines, and plugins
+  Graph graph;                            // linked
 };
 
 // `source` is the name of a shipped pipeline, or a file.
 Pipeline load_pipeline(const std::string& source, const Request& request = {});
+
+// Its own files and its inputs.
+std::set<std::filesystem::path> files_read_by(const Pipeline& pipeline);
+
+// A shared library whose passes register themselves. It stays loaded.
+void load_plugin(const std::filesystem::path& library);
 
 std::vector<std::string> shipped_pipelines();
 

@@ -60,7 +60,7 @@ void Scheduler::measure_costs() {
     measured = true;
   }
   // Measuring has dropped the frame's results.
-  if (measured) render();
+  if (measured) render_again();
 }
 
 }  // namespace warpline

@@ -42,24 +42,42 @@ Scheduler::Scheduler(std::shared_ptr<simt::Device> device, Graph graph, const st
 }
 
 void Scheduler::find_live_nodes() {
-  std::set<std::string> unset;
-  for (const size_t index : std::views::reverse(graph_.order)) {
-    Graph::Node& node = graph_.nodes[index];
-    bool live = node.writes_file;
-    for (size_t port = 0; port < node.ports.outputs.size(); ++port) {
-      const PortState& state = states_[index].ports[port];
-      live |= node.ports.outputs[port].slot->wanted = state.kept || state.readers != 0;
+  std::vector<bool> live(graph_.nodes.size());
+  std::vector<size_t> pending;
+  for (const size_t index : graph_.order) {
+    if (graph_.nodes[index].writes_file || std::ranges::any_of(states_[index].ports, &PortState::kept)) {
+      pending.push_back(index);
     }
-    if (!live) continue;
-    live_.push_back(index);
-    unset.insert(node.unset.begin(), node.unset.end());
+  }
+  while (!pending.empty()) {
+    const size_t index = pending.back();
+    pending.pop_back();
+    if (live[index]) continue;
+    live[index] = true;
+    const Graph::Node& node = graph_.nodes[index];
     for (const auto& [input, link] : node.links) {
       PortState& source = states_[link.node].ports[link.port];
       ++source.readers;
       source.kept |= node.writes_file;
+      pending.push_back(link.node);
     }
+    for (const auto& [input, link] : node.previous_links) {
+      states_[link.node].ports[link.port].kept = true;
+      pending.push_back(link.node);
+    }
+    states_[index].history.resize(node.previous_links.size());
   }
-  std::ranges::reverse(live_);
+  std::set<std::string> unset;
+  for (const size_t index : graph_.order) {
+    const Graph::Node& node = graph_.nodes[index];
+    for (size_t port = 0; port < node.ports.outputs.size(); ++port) {
+      const PortState& state = states_[index].ports[port];
+      node.ports.outputs[port].slot->wanted = state.kept || state.readers != 0;
+    }
+    if (!live[index]) continue;
+    live_.push_back(index);
+    unset.insert(node.unset.begin(), node.unset.end());
+  }
   if (!unset.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(unset, "\n")));
 }
 
@@ -102,7 +120,28 @@ void Scheduler::prepare() {
   }
 }
 
+// A copy shares the value's memory, so the next frame is given other memory and nothing is moved.
+void Scheduler::keep_history() {
+  for (const size_t index : live_) {
+    Graph::Node& node = graph_.nodes[index];
+    NodeState& state = states_[index];
+    for (size_t i = 0; i < node.previous_links.size(); ++i) {
+      const auto& [input, link] = node.previous_links[i];
+      const OutputSlot& source = *graph_.nodes[link.node].ports.outputs[link.port].slot;
+      if (!source.is_set()) continue;
+      state.stale |= !state.history[i] || states_[link.node].ports[link.port].prepared;
+      state.history[i] = source.copy();
+      find_named(node.ports.inputs, input)->slot->sources = {state.history[i].get()};
+    }
+  }
+}
+
 void Scheduler::render() {
+  keep_history();
+  render_again();
+}
+
+void Scheduler::render_again() {
   prepare();
   stream_.run([this] { record(); });
 }
@@ -115,6 +154,7 @@ void Scheduler::clear_outputs(size_t index) {
 
 void Scheduler::record() {
   retired_.clear();
+  launchers_.clear();
   for (const size_t index : live_) {
     for (PortState& state : states_[index].ports) state.readers_left = state.readers;
     clear_outputs(index);
@@ -129,6 +169,7 @@ void Scheduler::record_node(size_t index) {
   for (const auto& [input, link] : node.links) simt::merge_into(stream_.frontier(), states_[link.node].done);
   in_node(node, [&] { node.pass->record(stream_); });
   state.done = stream_.frontier();
+  launchers_.resize(stream_.launches().size(), index);
 
   for (size_t port = 0; port < state.ports.size(); ++port) {
     state.ports[port].users = state.done;

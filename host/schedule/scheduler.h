@@ -16,7 +16,7 @@ class Scheduler {
   // Changes "node.key" for the frames that follow.
   void set(const std::string& target, const Setting& value);
 
-  // Makes a frame. On return its results are complete and checked.
+  // Makes a frame. On return its results are complete and checked. Edges to the previous frame read the last call's.
   void render();
   // Writes the last frame's files, all of them or none, and gives their names.
   std::vector<std::filesystem::path> write_files();
@@ -33,6 +33,9 @@ class Scheduler {
   }
 
   simt::Stream& stream() { return stream_; }
+  const Graph& graph() const { return graph_; }
+  // The node that made one of the last frame's launches.
+  const std::string& node_of_launch(size_t launch) const { return graph_.nodes[launchers_.at(launch)].name; }
   // Those that were not dropped, in the order that they run.
   std::vector<std::string> live_nodes() const;
 
@@ -48,9 +51,12 @@ class Scheduler {
     bool stale = true;
     simt::Frontier done;
     std::vector<PortState> ports;
+    std::vector<std::unique_ptr<OutputSlot>> history;  // for each edge to the previous frame
   };
 
   void find_live_nodes();
+  void keep_history();
+  void render_again();
   void prepare();
   void record();
   void record_node(size_t index);
@@ -65,7 +71,7 @@ class Scheduler {
   Residency residency_;
   Graph graph_;
   std::vector<NodeState> states_;
-  std::vector<size_t> live_;
+  std::vector<size_t> live_, launchers_;
   simt::Frontier retired_;
 };
 

@@ -30,12 +30,15 @@ struct Edge {
   // For the cells of a level, each tested where it reaches furthest inside. It errs only towards overlap.
   template <class Cells>
   static WL_DEVICE Edge for_cells(ivec2 from, ivec2 to, ivec2 origin, i32 reach) {
-    constexpr i32 aspect_bits = Cells::width_bits - Cells::height_bits;
+    constexpr i32 longer = greatest(Cells::width_bits, Cells::height_bits);
+    const auto step = [](i32 per_pixel, i32 bits) {
+      return (per_pixel + (1 << (longer - bits)) - 1) >> (longer - bits);
+    };
     const i32 a = from.y - to.y, b = to.x - from.x;
     const ivec2 furthest(a > 0 ? (Cells::width - 1) * subpixels + reach : -reach,
                          b > 0 ? (Cells::height - 1) * subpixels + reach : -reach);
     const i64 value = cross<i64>(to - from, centre_of(origin) + furthest - from);
-    return {a, (b + (1 << aspect_bits) - 1) >> aspect_bits, shifted(value, subpixel_bits + Cells::width_bits)};
+    return {step(a, Cells::width_bits), step(b, Cells::height_bits), shifted(value, subpixel_bits + longer)};
   }
 };
 

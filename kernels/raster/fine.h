@@ -37,7 +37,10 @@ struct Tile {
   // The strips in which the lane's pixel lies in a box.
   WL_DEVICE u32 strips_in(const Box& box) const {
     const ivec2 first = origin + offset(0);
-    const auto above = [&](i32 y) { return low_bits(clamped<i32>((y - first.y + 1) >> 1, 0, strips_per_tile)); };
+    const auto above = [&](i32 y) {
+      return low_bits(
+          clamped<i32>((y - first.y + i32{strip_height} - 1) >> (5 - Tiles::width_bits), 0, strips_per_tile));
+    };
     return all_of(first.x >= box.low.x, first.x < box.high.x) ? above(box.high.y) & ~above(box.low.y) : 0;
   }
 };
@@ -59,15 +62,19 @@ WL_DEVICE DepthBounds depths_over_tile(const DepthPlane& plane, vec2 low) {
 template <u32 Threads, class Visit>
 WL_DEVICE void for_each_background_pixel(const simt::Block& block, u32 blocks, const Frame& frame, const Queues& queues,
                                          Visit visit) {
-  constexpr u32 rows_at_once = Threads / Bins::width;
+  constexpr u32 columns_at_once = least<u32>(Threads, Bins::width), rows_at_once = Threads / columns_at_once;
   for (u32 index = block.index; index < queues.bin_count; index += blocks) {
     if (queues.cursor(index) != Queues::empty_bin) continue;
     const BinPlace bin = frame.bin_at(index);
-    const uvec3 first(bin.origin() + ivec2(block.thread % Bins::width, block.thread / Bins::width), bin.view());
-    const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
-    size_t pixel = frame.index_of(first);
-    for (u32 y = first.y; y < end; y += rows_at_once, pixel += size_t{rows_at_once} * frame.size.x) {
-      visit(uvec3(first.x, y, first.z), pixel);
+    WL_UNROLL
+    for (u32 left = 0; left < Bins::width; left += columns_at_once) {
+      const ivec2 offset(left + block.thread % columns_at_once, block.thread / columns_at_once);
+      const uvec3 first(bin.origin() + offset, bin.view());
+      const u32 end = first.x < frame.size.x ? least<u32>(bin.origin().y + Bins::height, frame.size.y) : 0;
+      size_t pixel = frame.index_of(first);
+      for (u32 y = first.y; y < end; y += rows_at_once, pixel += size_t{rows_at_once} * frame.size.x) {
+        visit(uvec3(first.x, y, first.z), pixel);
+      }
     }
   }
 }
@@ -86,7 +93,7 @@ struct Fine {
   using Masks = TileMasks<Target::multisampled>;
   static constexpr u32 warps = strips_per_tile;
   static constexpr u32 threads = warps * simt::warp_size;
-  static constexpr u32 blocks_per_processor = Target::blocks_per_processor;
+  static constexpr u32 blocks_per_processor = Target::blocks_per_processor * 4 / warps;
   static constexpr u32 capacity = sample_capacity<Target::multisampled>;
   // If it fits a few registers, whatever `prepare` loads can arrive while the masks are found.
   static constexpr bool prepares_early = sizeof(Prepared) <= 32;
@@ -115,8 +122,8 @@ struct Fine {
   // The launch's first blocks give empty bins their initial value. That only waits for memory, so it overlaps the rest.
   u32 background_blocks;
 
-  static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded) {
-    return all_teams ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / warps);
+  static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded, u32 block_warps = warps) {
+    return all_teams ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / block_warps);
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {

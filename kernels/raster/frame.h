@@ -24,8 +24,18 @@ struct Level {
   static WL_DEVICE ivec2 offset_of(u32 cell) { return {cell % columns * width, cell / columns * height}; }
 };
 
-using Tiles = Level<4, 3, 4>;  // of 16x8 pixels, in a bin
-using Bins = Level<6, 6, 8>;   // of 64x64 pixels, in a region
+// Other shapes are compiled on first use. The numbers are log2 of a tile's sides and of a bin's columns of tiles.
+#ifndef WARPLINE_TILE_SHAPE
+#define WARPLINE_TILE_SHAPE 4, 3, 2
+#endif
+inline constexpr i32 shape_bits[] = {WARPLINE_TILE_SHAPE};
+using Tiles = Level<shape_bits[0], shape_bits[1], 1 << shape_bits[2]>;                    // of 16x8 pixels, in a bin
+using Bins = Level<shape_bits[0] + shape_bits[2], shape_bits[1] + 5 - shape_bits[2], 8>;  // of 64x64, in a region
+
+// With other shapes, the bits of a `BinPlace` and of a record's summary reach only this far.
+inline constexpr u32 max_reshaped_side = 8192;
+inline constexpr u32 max_tiled_side =
+    Tiles::height == 8 && Bins::width == 64 && Bins::height == 64 ? max_frame_side : max_reshaped_side;
 
 // Pixels from `low` up to, but not including, `high`.
 struct alignas(16) Box {

@@ -26,8 +26,9 @@ inline constexpr u32 max_units = 1 << 20;
 struct Records {
   // The guard band reaches 16384 pixels from a view's centre, and a wide line a little further.
   static constexpr i32 bias = 20000 * subpixels;
-  // Its box then spans at most 2x2 bins, however far samples reach.
-  static constexpr i32 compact_extent = 62 * subpixels;
+  // Its box then spans at most 2x2 bins and 15 rows of tiles, however far samples reach.
+  static constexpr i32 compact_extent =
+      (least(least(Bins::width, Bins::height), 14 * Tiles::height, 64) - 2) * subpixels;
 
   struct alignas(16) Corners {
     u32 ax, ay, bx, by;

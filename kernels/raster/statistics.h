@@ -130,16 +130,17 @@ struct LoadTarget {
 // A thread takes a row of pixels.
 struct SumLoads {
   uvec3 size;
+  ivec2 tile;
   const i32* fragments;
   const i32* tile_entries;
   Totals totals;
 
   WL_DEVICE void operator()(size_t row) const {
-    const bool starts_tiles = row % size.y % Tiles::height == 0;
+    const bool starts_tiles = row % size.y % tile.y == 0;
     u64 fragment_sum = 0, entry_sum = 0;
     for (u32 x = 0; x < size.x; ++x) {
       fragment_sum += fragments[row * size.x + x];
-      if (starts_tiles && x % Tiles::width == 0) entry_sum += tile_entries[row * size.x + x];
+      if (starts_tiles && x % tile.x == 0) entry_sum += tile_entries[row * size.x + x];
     }
     totals.add(Statistic::fragments, fragment_sum);
     totals.add(Statistic::tile_entries, entry_sum);

@@ -24,7 +24,9 @@ struct TileMasks {
   // A collective: the warp's largest triangle decides how wide the arithmetic has to be.
   WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin,
                        const Sampling& sampling) {
-    if (!warp.any(!compact)) {
+    if constexpr (Tiles::height > 8) {
+      cover<i64, LongCrossing>(outline, origin, sampling);
+    } else if (!warp.any(!compact)) {
       cover<i32, ShortCrossing>(outline, origin, sampling);
     } else if (!Multisampled && !warp.any(outline.extent() >= short_extent)) {
       cover<i64, ShortCrossing>(outline, origin, sampling);

@@ -14,7 +14,7 @@ struct Batch {
   u32 skipped;    // units that another launch of setup takes
 };
 
-inline constexpr u32 region_words_per_row = max_frame_side / Bins::total_width / 32;
+inline constexpr u32 region_words_per_row = greatest(max_tiled_side / Bins::total_width / 32, 1U);
 
 // A warp's shared memory.
 struct UnitSpace {
@@ -25,7 +25,7 @@ struct UnitSpace {
   union {
     u32 cells[cluster_vertices];
     RowJobs row_jobs;
-    u32 regions[max_frame_side / Bins::total_height * region_words_per_row];  // a bit for each
+    u32 regions[max_tiled_side / Bins::total_height * region_words_per_row];  // a bit for each
   };
 };
 

@@ -96,11 +96,12 @@ struct ResolveAttributes {
   }
 };
 
-struct ResolveColor {
+template <class Shader>
+struct ResolveShaded {
   static constexpr u32 blocks_per_processor = 3;
   raster::Frame frame;
   const raster::DepthKey* keys;
-  MaterialShader shader;
+  Shader shader;
   bool per_sample;
   vec4 background;
   Aligned4* colors;
@@ -117,6 +118,8 @@ struct ResolveColor {
     colors[frame.index_of(pixel)] = {(sum + background * static_cast<float>(uncovered)) / static_cast<float>(samples)};
   }
 };
+
+using ResolveColor = ResolveShaded<MaterialShader>;
 
 struct AverageSamples {
   const Aligned4* samples;

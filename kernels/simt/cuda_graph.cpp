@@ -1,6 +1,7 @@
 #include "kernels/simt/cuda_graph.h"
 
 #include <fmt/format.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 
@@ -33,6 +34,13 @@ namespace {
 
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+// Shows in Nsight's timelines.
+struct NamedRange {
+  explicit NamedRange(std::string_view name) { nvtxRangePushA(std::string(name).c_str()); }
+  NamedRange(const NamedRange&) = delete;
+  ~NamedRange() { nvtxRangePop(); }
+};
 
 // Holds the argument pointer that CUDA's node parameters point at.
 class KernelNode {
@@ -87,6 +95,7 @@ class CudaGraph final : public Executable {
 
   void run() override {
     select();
+    const NamedRange range("warpline.frame");
     check(cudaGraphLaunch(executable_.get(), stream_), "launching a frame");
   }
 
@@ -95,7 +104,7 @@ class CudaGraph final : public Executable {
   }
 
   std::vector<double> time_each(Cache cache) override {
-    return time_steps(cache, launches_.size(), [&](size_t i) { launch_alone(launches_[i]); });
+    return time_steps(cache, launches_.size(), [&](size_t i) { launch_alone(launches_[i], stream_); });
   }
 
  private:
@@ -127,21 +136,10 @@ class CudaGraph final : public Executable {
 
   Graph capture(const Launch& launch) const {
     check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), launch.name);
-    launch_alone(launch);
+    launch_alone(launch, stream_);
     cudaGraph_t graph = nullptr;
     check(cudaStreamEndCapture(stream_, &graph), launch.name);
     return Graph(graph);
-  }
-
-  void launch_alone(const Launch& launch) const {
-    if (launch.entry->cuda_call != nullptr) {
-      launch.entry->cuda_call(launch.arguments.data(), stream_);
-      return;
-    }
-    const KernelNode node(launch);
-    check(
-        cudaLaunchKernel(node->func, node->gridDim, node->blockDim, node->kernelParams, node->sharedMemBytes, stream_),
-        launch.name);
   }
 
   void flush_cache() {
@@ -188,6 +186,17 @@ class CudaGraph final : public Executable {
 };
 
 }  // namespace
+
+void launch_alone(const Launch& launch, cudaStream_t stream) {
+  const NamedRange range(launch.name);
+  if (launch.entry->cuda_call != nullptr) {
+    launch.entry->cuda_call(launch.arguments.data(), stream);
+    return;
+  }
+  const KernelNode node(launch);
+  check(cudaLaunchKernel(node->func, node->gridDim, node->blockDim, node->kernelParams, node->sharedMemBytes, stream),
+        launch.name);
+}
 
 std::unique_ptr<Executable> build_graph(std::shared_ptr<Device> device, int ordinal, cudaStream_t stream,
                                         const std::vector<Launch>& launches) {

@@ -19,6 +19,9 @@ cudaFuncAttributes prepare_kernel(const Entry& entry);
 // Keeps the stream busy while the host queues what is to be timed, so that launch costs fall outside the events.
 void spin(cudaStream_t stream, double seconds);
 
+// Outside any graph, in an NVTX range of the launch's name.
+void launch_alone(const Launch& launch, cudaStream_t stream);
+
 // Fails if the build holds no code that the current device can run.
 cudaError_t probe_kernel_image();
 

@@ -1,5 +1,7 @@
 #include "kernels/shading/blending.h"
 #include "kernels/shading/resolve.h"
+#include "kernels/user/adapters.h"
+#include "pipelines/compile/user_shader.h"
 #include "pipelines/passes/raster_pass.h"
 #include "pipelines/raster/rasterizer.h"
 
@@ -16,6 +18,9 @@ class Draw final : public RasterPass {
     describe_layering(pass);
     describe_state(pass);
     describe_coverage(pass);
+    shape_.describe(pass);
+    shader_.describe(pass, "a source file with a vertex, fragment or blend shader; its Params are further keys",
+                     Need::optional);
     pass.param("blend", blend_, {"over", "replace", "under", "add", "multiply", "min", "max", "keep"},
                "how a fragment's colour joins the pixel's");
 
@@ -37,7 +42,16 @@ class Draw final : public RasterPass {
     pass.output("frame", frame_, "every sample, for another `draw` to go on with");
   }
 
+  void check() const override {
+    RasterPass::check();
+    shape_.check(options_.size);
+    if (!shader_) return;
+    if (flat_colors_) throw std::invalid_argument("give 'shader' or 'colors', not both");
+    if (!shader_.calls("vertex_shader") && !shader_.calls("blend_shader")) shader_.require("fragment_shader");
+  }
+
   void prepare(const Context& context) override {
+    rasterizer_.configure(shape_, shader_.source());
     options_.shaded = options_.uses_placements = !flat_colors_;
     build_draw_list(context);
   }
@@ -105,9 +119,20 @@ class Draw final : public RasterPass {
     if (!flat_colors_) {
       const shading::SceneTables scene = list_.tables(stream);
       const auto use = alpha_to_coverage_ ? shading::AlphaUse::never_mask : shading::AlphaUse::by_material;
-      run(shading::SurfaceVertexShader{scene},
-          shading::WithAlphaToCoverage<shading::MaterialShader>{{scene, lit_, use, alpha_}, alpha_to_coverage_},
-          shading::BlendByMode{blend_});
+      if (!shader_) {
+        run(shading::SurfaceVertexShader{scene},
+            shading::WithAlphaToCoverage<shading::MaterialShader>{{scene, lit_, use, alpha_}, alpha_to_coverage_},
+            shading::BlendByMode{blend_});
+        return drawn;
+      }
+      const user::State given{{scene, lit_, use}, shader_.values()};
+      const shading::WithAlphaToCoverage<user::FragmentShader> fragment{{given, alpha_}, alpha_to_coverage_};
+      const user::BlendShader blend{given.values, {blend_}};
+      if (shader_.calls("vertex_shader")) {
+        run(user::VertexShader<true>{given}, fragment, blend);
+      } else {
+        run(user::VertexShader<false>{given}, fragment, blend);
+      }
       return drawn;
     }
     const simt::Buffer<Aligned4> given = flat_colors(stream);
@@ -126,6 +151,8 @@ class Draw final : public RasterPass {
   raster::DepthStencil state_;
   Output<Array> color_, ids_, depth_, stencil_;
   Output<Framebuffer> frame_;
+  TileShape shape_;
+  UserShader shader_;
   Rasterizer rasterizer_;
 };
 

@@ -1,4 +1,6 @@
 #include "kernels/shading/resolve.h"
+#include "kernels/user/adapters.h"
+#include "pipelines/compile/user_shader.h"
 #include "pipelines/passes/raster_pass.h"
 #include "pipelines/raster/rasterizer.h"
 
@@ -11,6 +13,9 @@ class Rasterize final : public RasterPass {
     describe_scene(pass);
     describe_state(pass);
     describe_coverage(pass);
+    shape_.describe(pass);
+    shader_.describe(pass, "a source file whose fragment_shader gives the colour; its Params are further keys",
+                     Need::optional);
     pass.param("order", order_, {"any", "input"}, "with input, every triangle passes all four stages in order");
     pass.param("attribute", attribute_name_, "the vertex attribute for the output of that name");
     pass.param("frame_time", frame_time_, Range{}, "seconds since the previous frame, for motion");
@@ -34,7 +39,18 @@ class Rasterize final : public RasterPass {
     pass.output("counters", counters_, "what each stage took in, culled and passed on");
   }
 
+  void check() const override {
+    RasterPass::check();
+    shape_.check(options_.size);
+    shader_.require("fragment_shader");
+    shader_.refuse({"vertex_shader", "blend_shader", "discard", "alpha_to_coverage"},
+                   "`rasterize` shades after visibility is settled; use the pass `draw`");
+  }
+
   void prepare(const Context& context) override {
+    rasterizer_.configure(shape_);
+    measurer_.configure(shape_);
+    compiler_.use("#include \"kernels/shading/resolve.h\"\n", shader_.source());
     if (attribute_.wanted && attribute_name_.empty()) throw std::runtime_error("set 'attribute' to the one to output");
     options_.layout = order_ == Order::any ? Layout::spatial : Layout::input_order;
     options_.shaded = wants_color();
@@ -98,10 +114,17 @@ class Rasterize final : public RasterPass {
   void resolve_color(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
                      const shading::SceneTables& scene) {
     const Array& color = color_.set(Array::allocate(stream, Element::f32, Meaning::color, frame.size, 4));
-    const shading::MaterialShader shader{scene, lit_, shading::AlphaUse::ignored};
-    stream.for_each_pixel(
-        "resolve.color", frame.size,
-        shading::ResolveColor{frame, keys, shader, per_sample_, premultiplied_background(), color.data<Aligned4>()});
+    const auto resolve = [&]<class Shader>(const Shader& shader) {
+      return shading::ResolveShaded<Shader>{
+          frame, keys, shader, per_sample_, premultiplied_background(), color.data<Aligned4>()};
+    };
+    if (shader_) {
+      const user::FragmentShader shader{{{scene, lit_, shading::AlphaUse::ignored}, shader_.values()}};
+      compiler_.for_each_pixel(stream, "resolve.color", frame.size, resolve(shader));
+    } else {
+      stream.for_each_pixel("resolve.color", frame.size,
+                            resolve(shading::MaterialShader{scene, lit_, shading::AlphaUse::ignored}));
+    }
     frame_.set({.size = frame.size,
                 .samples = frame.sampling.samples,
                 .keys = {keys_.get().memory, keys_.get().count()},
@@ -128,6 +151,9 @@ class Rasterize final : public RasterPass {
   Output<Array> color_, ids_, depth_, instances_, materials_, barycentrics_, position_, normal_, uv_, motion_,
       attribute_, keys_, overdraw_, tile_load_, counters_;
   Output<Framebuffer> frame_;
+  TileShape shape_;
+  UserShader shader_;
+  KernelCompiler compiler_;
   Rasterizer rasterizer_, measurer_;
 };
 

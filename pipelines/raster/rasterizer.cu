@@ -19,22 +19,33 @@ u32 choose_part_bits(simt::Device& device, u32 clusters, u32 occupancy) {
   return bits;
 }
 
-template <class Kernel>
-u64 blocks_for_warps(u64 warps) {
-  return divide_up<u64>(warps, Kernel::threads / simt::warp_size);
+constexpr size_t no_budget = size_t{1} << 62;
+
+}  // namespace
+
+void Rasterizer::configure(TileShape shape, const std::shared_ptr<const UserSource>& user) {
+  shape_ = shape;
+  const std::string headers = shape.definition() + R"(
+#include "kernels/raster/bin.h"
+#include "kernels/raster/program.h"
+#include "kernels/raster/setup.h"
+#include "kernels/raster/statistics.h"
+#include "kernels/shading/blending.h"
+#include "kernels/shading/resolve.h"
+)";
+  reshaped_.use(headers);
+  with_user_.use(headers, user);
 }
 
-void launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch, ScratchPlan::Load expected,
-                u32 crowded_share) {
+void Rasterizer::launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, Batch batch,
+                            ScratchPlan::Load expected, u32 crowded_share) {
   const auto crowded = static_cast<u32>(greatest<u64>(policy::crowded_entries, expected.entries / crowded_share));
-  stream.launch_resident("raster.bin.count",
-                         queues.takes_large ? blocks_for_warps<CountBinEntries>(queues.parcel_capacity) : 0,
-                         CountBinEntries{frame, queues});
-  stream.launch("raster.bin.place", divide_up(queues.bin_count, PlaceBinLists::threads),
-                PlaceBinLists{frame, queues, crowded});
-  const u64 blocks = blocks_for_warps<FillBinLists<true>>(queues.parcel_capacity);
+  launch_warps(stream, "raster.bin.count", queues.takes_large ? queues.parcel_capacity : 0,
+               CountBinEntries{frame, queues});
+  stream.submit("raster.bin.place", entry<PlaceBinLists>(stream.device()),
+                {divide_up(queues.bin_count, PlaceBinLists::threads), 1, 1}, PlaceBinLists{frame, queues, crowded});
   if (queues.arrivals != nullptr) {
-    stream.launch_resident("raster.bin.fill", blocks, FillBinLists<true>{frame, queues});
+    launch_warps(stream, "raster.bin.fill", queues.parcel_capacity, FillBinLists<true>{frame, queues});
     const auto order = [&](const auto& kernel) { stream.launch("raster.bin.order", expected.bins, kernel); };
     if (expected.entries <= u64{expected.bins} * policy::long_list) {
       order(OrderBinLists<256>{queues, batch.units});
@@ -44,13 +55,9 @@ void launch_bin(simt::Stream& stream, const Frame& frame, const Queues& queues, 
       order(OrderBinLists<1024>{queues, batch.units});
     }
   } else {
-    stream.launch_resident("raster.bin.fill", blocks, FillBinLists<false>{frame, queues});
+    launch_warps(stream, "raster.bin.fill", queues.parcel_capacity, FillBinLists<false>{frame, queues});
   }
 }
-
-constexpr size_t no_budget = size_t{1} << 62;
-
-}  // namespace
 
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
   const bool allowed = order == Order::any && frame.sampling.reach() == 0 && !frame.style.has_bias();
@@ -108,7 +115,7 @@ Rasterizer::Cut Rasterizer::cut_into_batches(simt::Stream& stream, const Job& jo
   const u32 units = frame.cluster_count << part_bits;
   // On a GPU even an empty launch takes time. So while all is drawn directly, the queues have no room and the later
   // stages are left out; the first triangle that needs them overflows a queue like any other.
-  plan_.fit(units, frame.bin_count(), job.order == Order::input, direct && stream.device().is_gpu(), budget);
+  plan_.fit(units, shape_.bin_count(frame.size), job.order == Order::input, direct && stream.device().is_gpu(), budget);
   return {part_bits, units, greatest(divide_up(units, plan_.batch_units()), 1U)};
 }
 
@@ -132,8 +139,7 @@ Rasterizer::Used Rasterizer::run_batches(simt::Stream& stream, Job job, const La
     launch_bin(stream, frame, queues, batch, expected,
                job.has_only_teams ? policy::early_share : policy::crowded_share);
     if (launch.reorder) launch.reorder(queues);
-    stream.launch_resident("raster.coarse", blocks_for_warps<Coarse>(queues.entry_capacity / simt::warp_size),
-                           Coarse{frame, queues});
+    launch_warps(stream, "raster.coarse", queues.entry_capacity / simt::warp_size, Coarse{frame, queues});
     launch.fine(queues, job.direct.keys != nullptr || index > 0, expected);
   }
   stream.check(counters, [this](const std::vector<Counters>& seen) { return plan_.accept(seen); });
@@ -143,7 +149,8 @@ Rasterizer::Used Rasterizer::run_batches(simt::Stream& stream, Job job, const La
 TiledFrame Rasterizer::tile(simt::Stream& stream, const Frame& frame, Order order, const Reorder& reorder) {
   const Job job{.frame = frame, .order = order, .has_only_teams = true};
   const auto run = [=, this, &stream](const FineStage& fine) {
-    return run_batches(stream, job, {std::bind_front(launch_plain_setup, std::ref(stream)), fine, reorder});
+    return run_batches(stream, job,
+                       {std::bind_front(&Rasterizer::launch_plain_setup, this, std::ref(stream)), fine, reorder});
   };
   if (cut_into_batches(stream, job, reorder ? no_budget : stream.scratch_budget()).batches > 1) {
     if (reorder) throw std::length_error("sorting triangles takes at most 2^20 clusters of them");
@@ -172,7 +179,7 @@ void Rasterizer::measure(simt::Stream& stream, const Frame& frame, i32* fragment
   };
   run_batches(stream, job, launch);
   stream.for_each("statistics.sum", size_t{frame.size.y} * frame.size.z,
-                  SumLoads{frame.size, fragments, tile_entries, {totals}});
+                  SumLoads{frame.size, shape_.tile_size(), fragments, tile_entries, {totals}});
 }
 
 }  // namespace warpline

@@ -5,7 +5,9 @@
 #include "kernels/raster/program.h"
 #include "kernels/raster/setup.h"
 #include "kernels/raster/statistics.h"
+#include "pipelines/compile/kernel_compiler.h"
 #include "pipelines/raster/scratch_plan.h"
+#include "pipelines/raster/tile_shape.h"
 
 namespace warpline {
 
@@ -15,13 +17,19 @@ enum class Order : u8 { any, input };
 using FineStage = std::function<void(const raster::Queues&, bool resumes, ScratchPlan::Load expected)>;
 
 template <class Target>
-FineStage fine_stage(simt::Stream& stream, std::string_view name, const raster::Frame& frame, const Target& target) {
-  return [=, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
+FineStage fine_stage(simt::Stream& stream, std::string_view name, const raster::Frame& frame, const Target& target,
+                     const simt::Entry& entry) {
+  return [=, &stream, &entry](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
     using Kernel = raster::Fine<Target>;
     const u32 background = resumes ? 0 : least(queues.bin_count, stream.device().processors());
-    stream.launch(name, background + Kernel::blocks_for(expected.bins, expected.crowded_bins),
-                  Kernel{frame, queues, target, resumes, background});
+    const u32 tiles = Kernel::blocks_for(expected.bins, expected.crowded_bins, entry.threads / simt::warp_size);
+    stream.submit(name, entry, {background + tiles, 1, 1}, Kernel{frame, queues, target, resumes, background});
   };
+}
+
+template <class Target>
+FineStage fine_stage(simt::Stream& stream, std::string_view name, const raster::Frame& frame, const Target& target) {
+  return fine_stage(stream, name, frame, target, simt::entry_of<raster::Fine<Target>>());
 }
 
 // A frame that has been through coarse raster, for any number of fine stages. Valid while the frame is recorded.
@@ -38,6 +46,9 @@ class Rasterizer {
  public:
   // Changes the order of the bins' entries, before coarse raster.
   using Reorder = std::function<void(const raster::Queues&)>;
+
+  // Kernels for any but the usual shape, and those that hold a user's shaders, are compiled on first use.
+  void configure(TileShape shape, const std::shared_ptr<const UserSource>& user = nullptr);
 
   // With `reorder`, the frame is one batch whatever memory that takes.
   TiledFrame tile(simt::Stream& stream, const raster::Frame& frame, Order order, const Reorder& reorder = {});
@@ -107,18 +118,38 @@ class Rasterizer {
 
   static raster::DirectTarget choose_direct(const raster::Frame& frame, u64 primitives, Order order,
                                             raster::DepthKey* keys);
-  static void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch,
-                                 const raster::Queues& queues);
+  void launch_plain_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues);
   static void clear_and_set_up(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                                const Launchers& launch);
+  void launch_bin(simt::Stream& stream, const raster::Frame& frame, const raster::Queues& queues, raster::Batch batch,
+                  ScratchPlan::Load expected, u32 crowded_share);
   Cut cut_into_batches(simt::Stream& stream, const Job& job, size_t budget);
   Used run_batches(simt::Stream& stream, Job job, const Launchers& launch);
 
+  template <class Kernel, class VertexShader = raster::PlainVertexShader>
+  const simt::Entry& entry(simt::Device& device) {
+    if constexpr (requires { VertexShader::is_users; }) {
+      return with_user_.entry<Kernel>(device);
+    } else {
+      return shape_ == TileShape{} ? simt::entry_of<Kernel>() : reshaped_.entry<Kernel>(device);
+    }
+  }
+
+  // A warp for each of `warps`, but no more than the device holds at once.
+  template <class Kernel>
+  void launch_warps(simt::Stream& stream, std::string_view name, u64 warps, const Kernel& kernel) {
+    if (warps == 0) return;
+    const simt::Entry& found = entry<Kernel>(stream.device());
+    const u64 blocks = divide_up<u64>(warps, Kernel::threads / simt::warp_size);
+    stream.submit(name, found, {least<u64>(blocks, stream.device().resident_blocks(found)), 1, 1}, kernel);
+  }
+
   template <class VertexShader>
-  static void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
-                           const VertexShader& shader) {
+  void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
+                    const VertexShader& shader) {
     const auto launch = [&]<class Kernel>(const Kernel& kernel) {
-      stream.launch("raster.setup", divide_up(batch.units - batch.skipped, Kernel::threads / simt::warp_size), kernel);
+      const u32 blocks = divide_up(batch.units - batch.skipped, Kernel::threads / simt::warp_size);
+      stream.submit("raster.setup", entry<Kernel, VertexShader>(stream.device()), {blocks, 1, 1}, kernel);
     };
     if (job.direct.keys != nullptr) {
       launch(raster::Setup<VertexShader, true>{job.frame, batch, queues, job.direct, shader});
@@ -128,15 +159,20 @@ class Rasterizer {
   }
 
   template <class VertexShader, class Target>
-  static Launchers launchers(simt::Stream& stream, const raster::Frame& frame, VertexShader shader, Target target) {
-    const auto setup = [=, &stream](const Job& job, raster::Batch batch, const raster::Queues& queues) {
+  Launchers launchers(simt::Stream& stream, const raster::Frame& frame, VertexShader shader, Target target) {
+    const auto setup = [=, this, &stream](const Job& job, raster::Batch batch, const raster::Queues& queues) {
       if constexpr (raster::KeepsPositions<VertexShader>) {
         launch_plain_setup(stream, job, batch, queues);
       } else {
         launch_setup(stream, job, batch, queues, shader);
       }
     };
-    return {setup, fine_stage(stream, "raster.fine", frame, target)};
+    // A frame that is drawn directly has no fine stage, so its kernel is not looked up before it is launched.
+    const auto fine = [=, this, &stream](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
+      const simt::Entry& found = entry<raster::Fine<Target>, VertexShader>(stream.device());
+      fine_stage(stream, "raster.fine", frame, target, found)(queues, resumes, expected);
+    };
+    return {setup, fine};
   }
 
   template <class VertexShader, class Target>
@@ -145,6 +181,8 @@ class Rasterizer {
   }
 
   ScratchPlan plan_;
+  TileShape shape_;
+  KernelCompiler reshaped_, with_user_;
 };
 
 }  // namespace warpline
