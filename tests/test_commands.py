@@ -9,9 +9,8 @@ import numpy as np
 import OpenEXR
 import pytest
 from conftest import BUILD, ROOT, Warpline, square_mask
+from helpers import SQUARE
 from PIL import Image
-
-SQUARE = ("--mesh", "square.ply", "--camera", "camera.json", "--size", "32x32")
 
 
 def test_visibility_gives_ids_and_depth(warpline):
@@ -28,6 +27,14 @@ def test_naming_an_output_writes_only_that(warpline):
     assert warpline("run", "visibility", *SQUARE, "--depth", "d.npy") == "wrote d.npy\n"
     assert warpline("run", "visibility", *SQUARE, "--dump", "draw.normal=n.npy") == "wrote n.npy\n"
     assert sorted(path.name for path in Path().glob("*.npy")) == ["d.npy", "n.npy"]
+
+
+def test_a_switch_needs_no_value_and_voxels_can_be_dumped(warpline):
+    flags = ("run", "voxel_times", "--resolution", 8, "--set", "knot.detail=4")
+    warpline(*flags, "--sparse", "--mode", "thin", "--dump", "grid=a.npy")
+    warpline(*flags, "--sparse", "false", "--mode", "thin", "--output", "b.npy")
+    assert np.load("a.npy").any()
+    np.testing.assert_array_equal(np.load("a.npy"), np.load("b.npy"))
 
 
 def test_set_reaches_any_key(warpline):

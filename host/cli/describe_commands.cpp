@@ -32,7 +32,10 @@ void list(Words words) {
   CLI::App app("Lists the shipped pipelines and all passes", "warpline list");
   std::string pass;
   app.add_option("PASS", pass, "describe this one's inputs, parameters and outputs");
+  std::vector<std::filesystem::path> plugins;
+  app.add_option("--plugin", plugins, "a library of further passes")->type_name("FILE")->allow_extra_args(false);
   if (!parse(app, std::move(words))) return;
+  std::ranges::for_each(plugins, load_plugin);
   if (!pass.empty()) {
     describe_pass(pass);
     return;
@@ -76,7 +79,7 @@ void info(Words words) {
   for (const auto& [key, value] : facts.items()) fmt::print("{}: {}\n", key, text(value));
 }
 
-const Command list_command("list", "[PASS]", "list pipelines and passes, or describe a pass", list);
+const Command list_command("list", "[PASS] [--plugin FILE]", "list pipelines and passes, or describe a pass", list);
 const Command info_command("info", "FILE [--json]", "describe a mesh", info);
 
 }  // namespace

@@ -32,6 +32,7 @@ void DeviceFlags::add_to(CLI::App& app, bool with_cache) {
   app.add_option("--device", device, "by default the GPU, if one works")->type_name("cpu|cuda[:N]");
   if (!with_cache) return;
   app.add_option("--cache", cache, "the state of L2 before each frame")->check(CLI::IsMember({"warm", "flushed"}));
+  if (app.get_name().starts_with("warpline sweep")) return;
   app.footer("Google Benchmark's flags work too, such as --benchmark_out=FILE and --benchmark_filter=REGEX.");
 }
 
@@ -51,6 +52,10 @@ int guarded_main(const std::function<void()>& body) noexcept {
   try {
     body();
     return 0;
+  } catch (const LimitPassed& passed) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "warpline: %s\n", passed.what());
+    return 2;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "warpline: error: %s\n", error.what());
     return 1;

@@ -20,6 +20,11 @@ struct DeviceFlags {
   simt::Cache cache_state() const { return cache == "warm" ? simt::Cache::warm : simt::Cache::flushed; }
 };
 
+// A result is outside a limit that the user has set. Its exit status is 2, and any other failure's is 1.
+struct LimitPassed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // Prints what `body` throws, and gives the exit status.
 int guarded_main(const std::function<void()>& body) noexcept;
 

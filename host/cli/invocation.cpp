@@ -21,10 +21,14 @@ std::vector<std::pair<std::string, Setting>> split_assignments(const Words& word
 std::optional<Invocation> parse_invocation(const std::string& command, Words words,
                                            const std::function<void(CLI::App&)>& add_flags) {
   Invocation invocation;
-  // The pipeline has to be known before its flags are, and only flags with values may come before it.
+  CLI::App app;
+  if (add_flags) add_flags(app);
+  // The pipeline has to be known before its flags are, so those that come before it must have values.
   auto source = words.begin();
   while (source != words.end() && source->starts_with('-')) {
-    source += source->find('=') == std::string::npos && source + 1 != words.end() ? 2 : 1;
+    const CLI::Option* own = app.get_option_no_throw(*source);
+    const bool alone = source->find('=') != std::string::npos || (own != nullptr && own->get_items_expected_max() == 0);
+    source += alone || source + 1 == words.end() ? 1 : 2;
   }
   Pipeline described;
   if (source != words.end()) {
@@ -32,25 +36,26 @@ std::optional<Invocation> parse_invocation(const std::string& command, Words wor
     words.erase(source);
   }
 
-  CLI::App app(described.about, fmt::format("warpline {} {}", command,
-                                            invocation.source.empty() ? "NAME|FILE.json" : invocation.source));
-  if (add_flags) add_flags(app);
+  app.description(described.about);
+  app.name(fmt::format("warpline {} {}", command, invocation.source.empty() ? "NAME|FILE.json" : invocation.source));
   for (const Pipeline::Param& param : described.params) {
     std::string dashed = param.name;
     std::ranges::replace(dashed, '_', '-');
     if (CLI::Option* own = app.get_option_no_throw("--" + dashed)) app.remove_option(own);
     const auto store = [&](const std::string& value) {
-      invocation.request.params[param.name] = Setting::from_command_line(value);
+      invocation.request.params[param.name] =
+          Setting::from_command_line(value.empty() && param.type == "true|false" ? "true" : value);
     };
     const std::string preset = param.preset.is_null() ? "" : fmt::format(" (default {})", param.preset.shown());
     app.add_option_function<std::string>("--" + param.name + (dashed != param.name ? ",--" + dashed : ""), store,
                                          param.about + preset)
-        ->type_name(param.type);
+        ->type_name(param.type)
+        ->expected(param.type == "true|false" ? 0 : 1, 1);
   }
   Words sets, dumps;
   app.add_option("--set", sets, "gives any node's key a value")->type_name("node.key=value")->allow_extra_args(false);
   app.add_option("--dump", dumps, "writes any node's output")->type_name("node.port=FILE")->allow_extra_args(false);
-  invocation.flags.add_to(app, command == "bench");
+  invocation.flags.add_to(app, command == "bench" || command == "sweep");
   if (!parse(app, words)) return std::nullopt;
   if (invocation.source.empty()) {
     throw std::runtime_error(fmt::format("name a pipeline's file, or one of {}", fmt::join(shipped_pipelines(), ", ")));

@@ -58,6 +58,7 @@ using WrittenMap = std::map<std::string, Written>;
 struct FlatNode {
   std::string name, type, origin;
   WrittenMap arguments;
+  bool is_dump = false;
 };
 
 // One file, as a node of the file above it or as the whole pipeline.
@@ -308,17 +309,30 @@ void apply_sets_and_dumps(const Request& request, std::vector<FlatNode>& flat, G
     const std::string origin = "--dump " + edge;
     Written data = from_user({}, origin);
     data.argument.edges = {edge};
-    flat.push_back(
-        {fmt::format("dump {}", flat.size()), "save", origin, {{"data", data}, {"path", from_user(file, origin)}}});
+    flat.push_back({fmt::format("dump {}", flat.size()),
+                    "save",
+                    origin,
+                    {{"data", data}, {"path", from_user(file, origin)}},
+                    true});
   }
 }
 
+// Dumps come last, so their sources are in the graph. A wrong edge is reported when the graph is linked.
+void choose_saver(FlatNode& dump, const Graph& graph) try {
+  const Graph::Link link = graph.find_output(dump.arguments["data"].argument.edges[0]);
+  if (graph.nodes[link.node].ports.outputs[link.port].type != "voxels") return;
+  dump.type = "save_voxels";
+  dump.arguments["voxels"] = dump.arguments.extract("data").mapped();
+} catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch)
+}
+
 // Only the outputs named nearest to the user are written, and a nested pipeline's own never are.
-void add_to_graph(const std::vector<FlatNode>& flat, Graph& graph) {
+void add_to_graph(std::vector<FlatNode>& flat, Graph& graph) {
   std::vector<std::pair<Setting*, size_t>> outputs;
   size_t nearest = 1;
   graph.nodes.reserve(flat.size());
-  for (const FlatNode& node : flat) {
+  for (FlatNode& node : flat) {
+    if (node.is_dump) choose_saver(node, graph);
     graph.add(node.name, node.type, {}, node.origin);
     Graph::Node& added = graph.nodes.back();
     for (const auto& [key, written] : node.arguments) {
@@ -350,6 +364,7 @@ void describe_params(Pipeline& pipeline) {
       if (!names_output) continue;
       const Graph::Link source = node.links[0].second;
       flag->about = "output: " + pipeline.graph.nodes[source.node].ports.outputs[source.port].about;
+      if (node.type != "save") flag->about += "; " + param->about;
     }
   }
 }

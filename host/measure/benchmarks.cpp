@@ -2,12 +2,8 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <chrono>
-
-#include "host/io/files.h"
-#include "warpline_commit.h"
 
 namespace warpline {
 
@@ -25,11 +21,73 @@ BenchmarkSuite::BenchmarkSuite(std::vector<std::string>& arguments)
 void BenchmarkSuite::load(const Make& make) {
   const auto start = std::chrono::steady_clock::now();
   loaded_.scheduler = make();
+  simt::Device& device = scheduler().stream().device();
   loaded_.scheduler->render();
   loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  // A GPU needs some work to reach its clocks, and launches are sized by the frame before.
-  const int warm_up_frames = loaded_.scheduler->stream().device().is_gpu() ? 50 : 0;
-  for (int frame = 0; frame < warm_up_frames; ++frame) loaded_.scheduler->render();
+  warm_up(scheduler());
+  loaded_.bytes = device.bytes_in_use();
+  loaded_.peak_bytes = device.bytes_in_use();
+  if (bandwidth_ != 0) count_traffic();
+}
+
+void BenchmarkSuite::count_bytes(simt::Device& device) {
+  if (!device.is_gpu()) return;
+  bandwidth_ = simt::measure_bandwidth(device);
+  add_note("copy_bytes_per_second", fmt::format("{:.4g}", bandwidth_));
+}
+
+void BenchmarkSuite::count_traffic() {
+  simt::Stream& stream = scheduler().stream();
+  try {
+    const std::vector<simt::Traffic> counted = simt::count_traffic(stream.device(), stream.launches(), cache_);
+    for (size_t i = 0; i < counted.size(); ++i) {
+      for (const std::string& stage : {stage_of(stream.launches()[i].name), std::string()}) {
+        loaded_.traffic[stage].memory_bytes += counted[i].memory_bytes;
+        loaded_.traffic[stage].cache_bytes += counted[i].cache_bytes;
+      }
+    }
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "warpline: warning: bytes moved are left out, as the GPU's counters cannot be read: {}\n",
+               error.what());
+  }
+  warm_up(scheduler());
+}
+
+void BenchmarkSuite::measure(benchmark::State& state) {
+  simt::Stream& stream = scheduler().stream();
+  FrameSamples& samples = loaded_.samples;
+  for ([[maybe_unused]] auto iteration : state) {
+    samples.add(stream, cache_);
+    state.SetIterationTime(samples.frame.values.back());
+  }
+  for (const auto& [stage, seconds] : samples.stages) state.counters[stage] = seconds.values.back();
+  for (const auto& [stage, traffic] : loaded_.traffic) {
+    const std::string suffix = stage.empty() ? "" : ":" + stage;
+    const double seconds = stage.empty() ? samples.frame.values.back() : state.counters[stage].value;
+    state.counters["bytes" + suffix] = traffic.memory_bytes;
+    state.counters["l2_bytes" + suffix] = traffic.cache_bytes;
+    state.counters["bandwidth_share" + suffix] = traffic.memory_bytes / seconds / bandwidth_;
+  }
+  state.counters["load"] = loaded_.load_seconds;
+  state.counters["scratch"] = static_cast<double>(stream.scratch_bytes());
+  state.counters["memory"] = static_cast<double>(loaded_.bytes);
+  state.counters["peak_memory"] = static_cast<double>(loaded_.peak_bytes);
+}
+
+std::string BenchmarkSuite::table() const {
+  std::string text = fmt::format("{:<24}{:>12}{:>9}", "", "median us", "spread");
+  if (!loaded_.traffic.empty()) text += fmt::format("{:>12}{:>10}{:>14}", "memory MB", "L2 MB", "of bandwidth");
+  const auto add_row = [&](const std::string& stage, const Samples& seconds) {
+    text += fmt::format("\n{:<24}{:>12.1f}{:>8.1f}%", stage.empty() ? "frame" : "  " + stage, 1e6 * seconds.median(),
+                        100 * seconds.spread());
+    if (loaded_.traffic.empty()) return;
+    const auto [memory, cache] = loaded_.traffic.at(stage);
+    text += fmt::format("{:>12.2f}{:>10.2f}{:>13.0f}%", memory / 1e6, cache / 1e6,
+                        100 * memory / seconds.median() / bandwidth_);
+  };
+  add_row("", loaded_.samples.frame);
+  for (const auto& [stage, seconds] : loaded_.samples.stages) add_row(stage, seconds);
+  return text + fmt::format("\npeak memory: {:.1f} MB\n", static_cast<double>(loaded_.peak_bytes) / 1e6);
 }
 
 void BenchmarkSuite::add_case(const std::string& name, std::function<void()> load,
@@ -52,15 +110,7 @@ void BenchmarkSuite::add_case(const std::string& name, std::function<void()> loa
 }
 
 void BenchmarkSuite::add(const std::string& name, Make make) {
-  const auto measure = [this](benchmark::State& state) {
-    simt::Stream& stream = loaded_.scheduler->stream();
-    for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(stream.time_frame(cache_));
-    for (const simt::StageTime& stage : stream.time_stages(cache_)) state.counters[stage.name] = stage.seconds;
-    state.counters["load"] = loaded_.load_seconds;
-    state.counters["scratch"] = static_cast<double>(stream.scratch_bytes());
-    state.counters["memory"] = static_cast<double>(stream.device().bytes_in_use());
-  };
-  add_case(name, [this, make = std::move(make)] { load(make); }, measure);
+  add_case(name, [this, make = std::move(make)] { load(make); }, [this](benchmark::State& state) { measure(state); });
 }
 
 void BenchmarkSuite::add_peer(const std::string& name, std::function<Timer()> make) {
@@ -71,9 +121,7 @@ void BenchmarkSuite::add_peer(const std::string& name, std::function<Timer()> ma
 }
 
 void BenchmarkSuite::add_input(const std::filesystem::path& file) {
-  const std::string bytes = read_file(file);
-  add_note("crc32 of " + file.filename().string(),
-           fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size())));
+  add_note("crc32 of " + file.filename().string(), checksum_of(file));
 }
 
 void BenchmarkSuite::add_note(const std::string& key, const std::string& value) {
@@ -81,15 +129,10 @@ void BenchmarkSuite::add_note(const std::string& key, const std::string& value) 
 }
 
 bool BenchmarkSuite::run(const simt::Device& device, simt::Cache cache) {
-  if (cache == simt::Cache::flushed && !device.is_gpu()) throw std::runtime_error("--cache flushed needs a GPU");
   cache_ = cache;
-  add_note("warpline_format", "1");
-  add_note("commit", WARPLINE_COMMIT);
-  add_note("cache", cache == simt::Cache::warm ? "warm" : "flushed");
-  for (const auto& [key, value] : device.provenance()) add_note(key, value);
+  for (const auto& [key, value] : provenance(device, cache)) add_note(key, value);
   const size_t cases = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
-  loaded_ = {};
   return cases != 0 && !failed_;
 }
 

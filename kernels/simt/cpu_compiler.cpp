@@ -64,7 +64,8 @@ class CpuCompiler final : public Compiler {
     if (!(std::ofstream(source) << unit.text << exports << std::flush))
       throw std::runtime_error(source.string() + ": cannot write it");
     std::vector<std::string> words = command_;
-    words.insert(words.end(), {"-isystem", unit.headers, "-iquote", unit.own_folder, source, library_file(), "-o", binary});
+    words.insert(words.end(),
+                 {"-isystem", unit.headers, "-iquote", unit.own_folder, source, library_file(), "-o", binary});
     if (run_program(words, log)) return;
     std::ifstream messages(log);
     throw std::runtime_error(std::string(std::istreambuf_iterator<char>(messages), {}));

@@ -103,8 +103,16 @@ class CudaGraph final : public Executable {
     return time_steps(cache, 1, [&](size_t) { run(); })[0];
   }
 
+  // An event takes about as long as a small kernel, so the time of a step without a launch is taken off each.
   std::vector<double> time_each(Cache cache) override {
-    return time_steps(cache, launches_.size(), [&](size_t i) { launch_alone(launches_[i], stream_); });
+    constexpr size_t idle_steps = 3;
+    std::vector<double> seconds = time_steps(cache, idle_steps + launches_.size(), [&](size_t i) {
+      if (i >= idle_steps) launch_alone(launches_[i - idle_steps], stream_);
+    });
+    const double idle = *std::min_element(seconds.begin(), seconds.begin() + idle_steps);
+    seconds.erase(seconds.begin(), seconds.begin() + idle_steps);
+    for (double& one : seconds) one = std::max(one - idle, 0.0);
+    return seconds;
   }
 
  private:
