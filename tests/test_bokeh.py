@@ -176,6 +176,7 @@ def test_blurs_spread_a_point_and_keep_its_light(warpline, pipeline):
     assert found[40, 43] > 0
 
 
+@pytest.mark.large
 def test_the_sheet_measures_every_method_against_the_truth(warpline):
     warpline("run", "dof_sheet", "--size", "240x135", "--views", 24, "--output", "sheet.png", "--report", "report.json")
     truth, pinhole, *methods = json.loads(Path("report.json").read_text())["methods"]
