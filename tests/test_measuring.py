@@ -89,6 +89,7 @@ def results(file, version="1", **cases):
         for name, times in cases.items()
         for time in times
     ]
+    runs += [runs[0] | {"aggregate_name": "cv", "scratch": float("nan")}]
     return write_json(file, {"context": {"warpline_format": version, "device": "cpu"}, "benchmarks": runs})
 
 
@@ -116,7 +117,8 @@ def test_bench_gives_memory_a_graph_and_a_trace(warpline):
     assert (launches[-1]["name"], launches[-1]["args"]["node"]) == ("resolve.ids", "draw")
     for launch in launches:
         assert launch["ts"] == max([0] + [launches[i]["ts"] + launches[i]["dur"] for i in launch["args"]["after"]])
-    assert compared(warpline, "out.json", "out.json")["cases"][0]["ratio"] == 1
+    (case,) = compared(warpline, "out.json", "out.json")["cases"]
+    assert (case["ratio"], list(case["stages"])[:2]) == (1, ["raster.clear", "raster.setup"])
 
 
 def rows_of(folder):
@@ -142,6 +144,12 @@ def test_a_sweep_covers_its_grid_and_resumes(warpline):
     Path("square.ply").write_text(Path("square.ply").read_text().replace("-1 1 0", "-1 2 0"))
     assert "earlier" not in warpline(*command)
     assert len(compared(warpline, "s", "s")["cases"]) == 6
+
+
+def test_a_png_reference_adds_no_error_of_its_own(warpline):
+    warpline("run", "render", *SQUARE)
+    warpline("sweep", "render", *SQUARE, "--vary", "exposure=0,1", "--reference", "render.png")
+    assert [float(row["flip"]) > 0 for row in rows_of("render_sweep")] == [False, True]
 
 
 @pytest.mark.parametrize(

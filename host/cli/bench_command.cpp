@@ -40,8 +40,10 @@ void bench(Words words) {
   for (const auto& [key, value] : notes) BenchmarkSuite::add_note(key, value);
 
   if (bytes) suite.count_bytes(*device);
-  suite.add(std::filesystem::path(invocation->source).stem().string(), [&] { return std::move(scheduler); });
-  if (!suite.run(*device, invocation->flags.cache_state())) throw std::runtime_error("nothing was measured");
+  const std::string name = std::filesystem::path(invocation->source).stem();
+  if (!suite.run_alone(name, [&] { return std::move(scheduler); }, invocation->flags.cache_state())) {
+    throw std::runtime_error("nothing was measured");
+  }
   if (only_lists) return;
   if (for_people) fmt::print("\n{}", suite.table());
   if (!trace.empty()) write_text(trace, to_text(trace_of(suite.scheduler(), invocation->flags.cache_state()), 1));

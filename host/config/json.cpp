@@ -9,7 +9,6 @@
 namespace warpline {
 namespace {
 
-constexpr size_t max_json_bytes = size_t{64} << 20;
 constexpr int max_json_depth = 32;
 // An object's keys are kept in order and found by search, so their number is limited too.
 constexpr size_t max_keys = 20000;
@@ -26,8 +25,7 @@ void flatten(const Json& value, std::vector<double>& numbers) {
 
 }  // namespace
 
-Json read_json(const std::filesystem::path& path) {
-  const std::string text = read_file(path, max_json_bytes);
+Json parse_json(const std::string& text) {
   std::vector<std::set<std::string>> open_objects;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > max_json_depth) throw std::runtime_error(fmt::format("it nests deeper than {}", max_json_depth));
@@ -42,14 +40,17 @@ Json read_json(const std::filesystem::path& path) {
     }
     return true;
   };
-  return naming_file(path, [&] {
-    try {
-      return Json::parse(text, watch, true, true);
-    } catch (const Json::exception& error) {
-      const std::string_view message = error.what();
-      throw std::runtime_error(fmt::format("not valid UTF-8 JSON:{}", message.substr(message.find(']') + 1)));
-    }
-  });
+  try {
+    return Json::parse(text, watch, true, true);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw std::runtime_error(fmt::format("not valid UTF-8 JSON:{}", message.substr(message.find(']') + 1)));
+  }
+}
+
+Json read_json(const std::filesystem::path& path) {
+  const std::string text = read_file(path, max_json_bytes);
+  return naming_file(path, [&] { return parse_json(text); });
 }
 
 Setting to_setting(const Json& value, const std::filesystem::path& folder) {

@@ -9,6 +9,9 @@ namespace warpline {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr size_t max_json_bytes = size_t{64} << 20;
+
+Json parse_json(const std::string& text);
 Json read_json(const std::filesystem::path& path);
 
 // Nested lists of numbers, such as a matrix's rows, become one list. Throws for anything that is no setting.

@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 
@@ -126,6 +127,19 @@ void BenchmarkSuite::add_input(const std::filesystem::path& file) {
 
 void BenchmarkSuite::add_note(const std::string& key, const std::string& value) {
   benchmark::AddCustomContext(key, value);
+}
+
+bool BenchmarkSuite::run_alone(const std::string& name, const Make& make, simt::Cache cache) {
+  cache_ = cache;
+  loaded_.name = name;
+  load(make);
+  std::vector<std::string> stages;
+  for (const simt::Launch& launch : scheduler().stream().launches()) {
+    if (std::ranges::count(stages, stage_of(launch.name)) == 0) stages.push_back(stage_of(launch.name));
+  }
+  add_note("stages", fmt::format("{}", fmt::join(stages, "|")));
+  add(name, make);
+  return run(scheduler().stream().device(), cache);
 }
 
 bool BenchmarkSuite::run(const simt::Device& device, simt::Cache cache) {

@@ -33,6 +33,9 @@ class BenchmarkSuite {
   // False if a case failed or none was selected.
   bool run(const simt::Device& device, simt::Cache cache);
 
+  // Loads the only case first, so that the results can say in which order its stages run.
+  bool run_alone(const std::string& name, const Make& make, simt::Cache cache);
+
   // These two are of the last case, after a run.
   Scheduler& scheduler() const { return *loaded_.scheduler; }
   std::string table() const;

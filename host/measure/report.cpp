@@ -39,7 +39,7 @@ class Report {
     const fs::path path = fs::is_directory(input) ? input / "sweep.json" : input;
     if (format_of(path) != "json") {
       add_picture(path);
-    } else if (read_json(path).contains("nodes")) {
+    } else if (read_lenient_json(path).contains("nodes")) {
       const Pipeline pipeline = load_pipeline(path);
       const Json context{{"about", pipeline.about},
                          {"graph", outline_of(pipeline.graph, names_of(pipeline.graph.nodes))}};

@@ -28,7 +28,7 @@ double seconds_of(const Json& run) {
   return run.at("real_time").get<double>() * units.at(run.at("time_unit"));
 }
 
-CaseResult summarise(const std::string& name, const std::vector<const Json*>& runs) {
+CaseResult summarise(const std::string& name, const std::vector<const Json*>& runs, const std::string& order) {
   CaseResult result{.name = name};
   const auto aggregate = [](const Json* run) { return run->value("aggregate_name", ""); };
   // With --benchmark_report_aggregates_only, the median stands for the repetitions.
@@ -50,6 +50,10 @@ CaseResult summarise(const std::string& name, const std::vector<const Json*>& ru
   result.seconds = frame.median();
   if (!(result.seconds > 0)) return {name, "it has no time"};
   result.spread = wanted.empty() ? frame.spread() : deviation / result.seconds;
+  // Google Benchmark sorts the counters by name.
+  for (const std::string& stage : split_at_bars(order)) {
+    if (counters.contains(stage)) result.stages[stage] = 0;
+  }
   for (const auto& [key, samples] : counters)
     (is_counter(key) ? result.counters : result.stages)[key] = samples.median();
   return result;
@@ -59,8 +63,28 @@ CaseResult summarise(const std::string& name, const std::vector<const Json*>& ru
 
 double CaseResult::uncertainty() const { return 1.2533 * spread / std::sqrt(static_cast<double>(repetitions)); }
 
+Json read_lenient_json(const std::filesystem::path& path) {
+  const std::string text = read_file(path, max_json_bytes);
+  std::string repaired;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    constexpr std::array<std::string_view, 4> words{"NaN", "-NaN", "Infinity", "-Infinity"};
+    const auto* word = std::ranges::find_if(
+        words, [&](std::string_view one) { return !quoted && std::string_view(text).substr(at).starts_with(one); });
+    if (word != words.end()) {
+      repaired += "null";
+      at += word->size() - 1;
+      continue;
+    }
+    repaired += text[at];
+    if (text[at] == '"') quoted = !quoted;
+    if (text[at] == '\\' && at + 1 < text.size()) repaired += text[++at];
+  }
+  return naming_file(path, [&] { return parse_json(repaired); });
+}
+
 Json read_results(const std::filesystem::path& path) {
-  Json results = read_json(path);
+  Json results = read_lenient_json(path);
   return naming_file(path, [&] {
     if (!results.contains("context") || !results["context"].is_object() ||
         !(results.contains("benchmarks") || results.contains("points"))) {
@@ -93,7 +117,8 @@ std::vector<CaseResult> cases_of(const Json& results) {
     if (!runs.contains(name)) names.push_back(name);
     runs[name].push_back(&run);
   }
-  for (const std::string& name : names) cases.push_back(summarise(name, runs[name]));
+  for (const std::string& name : names)
+    cases.push_back(summarise(name, runs[name], results["context"].value("stages", "")));
   return cases;
 }
 

@@ -16,6 +16,8 @@ struct CaseResult {
   double uncertainty() const;
 };
 
+// As `read_json`, but Google Benchmark's NaN, such as the variation of a counter that is always 0, becomes null.
+Json read_lenient_json(const std::filesystem::path& path);
 // Any results file. Throws if it is of a later format.
 Json read_results(const std::filesystem::path& path);
 // Of Google Benchmark's JSON, or of a sweep's, whose points are named by their values.

@@ -195,8 +195,11 @@ void Sweep::measure(Point& point) {
   scheduler.render();
   Json errors = Json::object();
   if (compares || plan_.pictures) {
-    const Array picture = picture_of(scheduler);
+    Array picture = picture_of(scheduler);
     errors["picture"] = save_picture(picture, plan_.folder, point.key);
+    // Rounding to 8 bits is no error of the point's.
+    if (format_of(plan_.reference) == "png")
+      picture = load_picture(plan_.folder / errors["picture"].get<std::string>());
     if (compares) {
       const ImageDifference difference = compare_images(reference, picture);
       errors["reference"] = point.against_key + ".png";

@@ -184,16 +184,16 @@ std::string UserSource::wrapped() const {
 using namespace warpline;
 using namespace warpline::user;
 using namespace glm;
+{}
 #line 1 {}
 {}
 #line 1 "after the end of the file"
-{}
 namespace warpline::user {{
 struct Code {{
 using Params = ::Params;
 using Varyings = {};
 )",
-                                 name, text_, defines("Params") ? "" : "struct Params {};",
+                                 defines("Params") ? "" : "struct Params {};", name, text_,
                                  defines("Varyings") && calls("vertex_shader") ? "::Varyings" : "SurfaceVaryings");
   for (const Shader& shader : shaders) {
     if (!calls(shader.name)) continue;
