@@ -106,6 +106,11 @@ class CpuDevice final : public Device {
   void copy_to_host(void* host, const void* device, size_t bytes) override { std::memcpy(host, device, bytes); }
   void wait() override {}
 
+  void start(const Launch& launch) override { CpuExecutable({launch}, shuffle_seed_).run(); }
+  void send(void* device, const void* host, size_t bytes) override { copy_to_device(device, host, bytes); }
+  void fetch(void* mailbox, const void* device, size_t bytes) override { copy_to_host(mailbox, device, bytes); }
+  std::shared_ptr<void> allocate_mailbox(size_t bytes) override { return std::make_shared<std::byte[]>(bytes); }
+
  protected:
   void* take_memory(size_t bytes) override {
     void* memory = nullptr;
@@ -114,7 +119,7 @@ class CpuDevice final : public Device {
     return memory;
   }
 
-  void give_memory(void* memory) override { std::free(memory); }
+  void give_memory(void* memory, size_t /*bytes*/) override { std::free(memory); }
 
  private:
   u64 shuffle_seed_;

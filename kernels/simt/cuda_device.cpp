@@ -2,7 +2,9 @@
 
 #include <unordered_map>
 
+#include "kernels/simt/cuda_fetch.h"
 #include "kernels/simt/cuda_graph.h"
+#include "kernels/simt/cuda_memory.h"
 
 namespace warpline::simt {
 namespace {
@@ -18,6 +20,9 @@ class CudaDevice final : public Device {
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
     stream_.reset(stream);
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+    followed_.reset(event);
   }
 
   bool is_gpu() const override { return true; }
@@ -57,36 +62,83 @@ class CudaDevice final : public Device {
   }
 
   void copy_to_device(void* device, const void* host, size_t bytes) override { copy(device, host, bytes); }
-  void copy_to_host(void* host, const void* device, size_t bytes) override { copy(host, device, bytes); }
+
+  void copy_to_host(void* host, const void* device, size_t bytes) override {
+    // The driver's own staging is shared, so threads that copy at once would take turns.
+    constexpr size_t least_staged = 64 << 10, most_staged = 4 << 20;
+    if (bytes < least_staged || bytes > most_staged || getenv("WL_NOSTAGE")) return copy(host, device, bytes);
+    if (!staging_) staging_ = allocate_mailbox(most_staged);
+    copy(staging_.get(), device, bytes);
+    std::memcpy(host, staging_.get(), bytes);
+  }
+
   void wait() override { check(cudaStreamSynchronize(stream_.get()), "running a frame"); }
+
+  void start(const Launch& launch) override {
+    resident_blocks(*launch.entry);
+    select();
+    void* arguments = const_cast<std::byte*>(launch.arguments.data());
+    check(cudaLaunchKernel(launch.entry->cuda_kernel, {launch.blocks.x, launch.blocks.y, launch.blocks.z},
+                           {launch.entry->threads}, &arguments, launch.entry->shared_bytes, stream_.get()),
+          launch.name);
+  }
+
+  void send(void* device, const void* host, size_t bytes) override { start_copy(device, host, bytes); }
+
+  void fetch(void* mailbox, const void* device, size_t bytes) override {
+    static const bool by_copy = getenv("WL_COPY") != nullptr;
+    if (by_copy) return start_copy(mailbox, device, bytes);
+    select();
+    cuda::fetch_words(stream_.get(), static_cast<u32*>(mailbox), static_cast<const u32*>(device), bytes / sizeof(u32));
+  }
+
+  std::shared_ptr<void> allocate_mailbox(size_t bytes) override {
+    select();
+    void* memory = nullptr;
+    check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating host memory");
+    return {memory, cudaFreeHost};
+  }
+
+  void follow(void* cuda_stream) override {
+    select();
+    auto* const other = static_cast<cudaStream_t>(cuda_stream);
+    if (cudaStreamQuery(other) == cudaSuccess) return;
+    check(cudaEventRecord(followed_.get(), other), "following the caller's stream");
+    check(cudaStreamWaitEvent(stream_.get(), followed_.get()), "following the caller's stream");
+  }
+
+  void follow_all() override {
+    select();
+    check(cudaDeviceSynchronize(), "waiting for the caller's work");
+  }
 
  protected:
   void* take_memory(size_t bytes) override {
     select();
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
-      return nullptr;
-    }
-    check(status, "allocating memory");
-    return memory;
+    return memory_.take(bytes);
   }
 
-  void give_memory(void* memory) override { cudaFree(memory); }
+  void give_memory(void* memory, size_t bytes) override { memory_.give(memory, bytes); }
 
  private:
   void select() const { check(cudaSetDevice(ordinal_), "selecting the device"); }
 
-  void copy(void* to, const void* from, size_t bytes) {
+  void start_copy(void* to, const void* from, size_t bytes) {
     select();
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copying");
+  }
+
+  void copy(void* to, const void* from, size_t bytes) {
+    start_copy(to, from, bytes);
     wait();
   }
 
   int ordinal_;
   cudaDeviceProp properties_{};
   cuda::Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  cuda::Owned<cudaEvent_t, cudaEventDestroy> followed_;
+  cuda::Memory memory_;
+  std::shared_ptr<void> staging_;
   std::unordered_map<const Entry*, int> residency_;
 };
 
@@ -100,6 +152,21 @@ std::shared_ptr<Device> open_cuda(int ordinal) {
     throw std::runtime_error(fmt::format("cuda:{} is not available: {}", ordinal, cudaGetErrorString(status)));
   }
   return std::make_shared<CudaDevice>(ordinal);
+}
+
+int count_gpus() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
+KeptGpuSelection::KeptGpuSelection() {
+  if (cudaGetDevice(&ordinal_) != cudaSuccess) cudaGetLastError();
+}
+
+KeptGpuSelection::~KeptGpuSelection() {
+  if (ordinal_ >= 0) cudaSetDevice(ordinal_);
 }
 
 }  // namespace warpline::simt

@@ -16,10 +16,10 @@ std::shared_ptr<void> Device::allocate_bytes(size_t bytes) {
                                   static_cast<double>(bytes) / mebibyte,
                                   static_cast<double>(bytes_in_use_) / mebibyte));
   }
-  bytes_in_use_ += bytes;
+  peak_bytes_ = std::max(peak_bytes(), bytes_in_use_ += bytes);
   ++allocations_made_;
   return {memory, [self = shared_from_this(), bytes](void* freed) {
-            self->give_memory(freed);
+            self->give_memory(freed, bytes);
             self->bytes_in_use_ -= bytes;
           }};
 }
@@ -28,6 +28,9 @@ std::shared_ptr<void> Device::allocate_bytes(size_t bytes) {
 std::shared_ptr<Device> open_cuda(int ordinal) {
   throw std::runtime_error(fmt::format("cuda:{} is not available: this build has no CUDA support", ordinal));
 }
+int count_gpus() { return 0; }
+KeptGpuSelection::KeptGpuSelection() = default;
+KeptGpuSelection::~KeptGpuSelection() = default;
 #endif
 
 std::shared_ptr<Device> open_device(std::string_view name) {

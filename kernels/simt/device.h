@@ -68,6 +68,18 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual void copy_to_host(void* host, const void* device, size_t bytes) = 0;
   virtual void wait() = 0;
 
+  // These are ordered likewise, and do not wait. `send` has read ordinary host memory by the time it returns.
+  virtual void start(const Launch& launch) = 0;
+  virtual void send(void* device, const void* host, size_t bytes) = 0;
+  // Copies whole words to memory from `allocate_mailbox`.
+  virtual void fetch(void* mailbox, const void* device, size_t bytes) = 0;
+  // Host memory that kernels can write to. The host may read it after `wait`.
+  virtual std::shared_ptr<void> allocate_mailbox(size_t bytes) = 0;
+
+  // What is started from now on comes after the work that is in the caller's cudaStream_t, or in any stream of the GPU.
+  virtual void follow(void* /*cuda_stream*/) {}
+  virtual void follow_all() {}
+
   std::shared_ptr<void> allocate_bytes(size_t bytes);
 
   template <class T>
@@ -78,7 +90,7 @@ class Device : public std::enable_shared_from_this<Device> {
   template <class T>
   Buffer<T> upload(const std::vector<T>& values) {
     Buffer<T> buffer = allocate<T>(values.size());
-    if (!values.empty()) copy_to_device(buffer.data(), values.data(), values.size() * sizeof(T));
+    if (!values.empty()) send(buffer.data(), values.data(), values.size() * sizeof(T));
     return buffer;
   }
 
@@ -92,16 +104,20 @@ class Device : public std::enable_shared_from_this<Device> {
   // Allocations that would pass the limit fail as if the device were full.
   void limit_memory(size_t bytes) { memory_limit_ = bytes; }
   size_t bytes_in_use() const { return bytes_in_use_; }
+  size_t peak_bytes() const { return peak_bytes_; }
+  void reset_peak() { peak_bytes_ = bytes_in_use(); }
   size_t allocations_made() const { return allocations_made_; }
 
  protected:
   // Null when the device is full.
   virtual void* take_memory(size_t bytes) = 0;
-  virtual void give_memory(void* memory) = 0;
+  // Any thread may call this.
+  virtual void give_memory(void* memory, size_t bytes) = 0;
 
  private:
   size_t memory_limit_ = std::numeric_limits<size_t>::max();
   std::atomic<size_t> bytes_in_use_ = 0;
+  std::atomic<size_t> peak_bytes_ = 0;
   std::atomic<size_t> allocations_made_ = 0;
 };
 
@@ -111,5 +127,17 @@ std::shared_ptr<Device> open_device(std::string_view name = {});
 // With a seed other than 0, blocks, warps and lanes run in shuffled order and fresh memory holds garbage.
 std::shared_ptr<Device> open_cpu(u64 shuffle_seed = 0);
 std::shared_ptr<Device> open_cuda(int ordinal);
+int count_gpus();
+
+// Using a device makes its GPU the thread's current one. This puts the caller's back.
+class KeptGpuSelection {
+ public:
+  KeptGpuSelection();
+  KeptGpuSelection(const KeptGpuSelection&) = delete;
+  ~KeptGpuSelection();  // NOLINT(performance-trivially-destructible): only without CUDA.
+
+ private:
+  int ordinal_ = -1;
+};
 
 }  // namespace warpline::simt

@@ -32,7 +32,7 @@ Pool::Block& Pool::find_or_allocate(size_t bytes) {
   }
   if (best != nullptr) return *best;
   for (Block& block : blocks_) {
-    if (!block.in_this_frame && !block.taken && block.bytes == bytes) return block;
+    if (!block.in_this_frame && !block.taken && block.bytes == bytes && !block.is_lent()) return block;
   }
   std::shared_ptr<void> memory;
   try {
@@ -44,9 +44,15 @@ Pool::Block& Pool::find_or_allocate(size_t bytes) {
   return blocks_.emplace_back(Block{.memory = std::move(memory), .bytes = bytes});
 }
 
+std::shared_ptr<void> Pool::lend(const void* memory) const {
+  const auto found = std::ranges::find(blocks_, memory, [](const Block& block) { return block.memory.get(); });
+  return found != blocks_.end() ? found->memory : nullptr;
+}
+
 void Pool::begin_frame() {
   frontier.clear();
   for (Block& block : blocks_) {
+    block.idle_frames = block.in_this_frame ? 0 : block.idle_frames + 1;
     block.in_this_frame = false;
     block.last_users.clear();
   }
@@ -59,7 +65,10 @@ size_t Pool::idle_bytes() const {
 }
 
 void Pool::release_unused() {
-  blocks_.remove_if([](const Block& block) { return !block.taken && !block.in_this_frame; });
+  // A caller's loop holds the last result while it asks for the next, so two blocks take turns.
+  blocks_.remove_if([](const Block& block) {
+    return !block.taken && !block.in_this_frame && !(block.is_lent() && block.idle_frames < 2);
+  });
 }
 
 }  // namespace warpline::simt

@@ -19,6 +19,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // Memory is free for reuse as soon as its handle is dropped, which is before its launches have run. So a block
   // remembers the frontier of that moment, and its next user waits for it.
   std::shared_ptr<void> take(size_t bytes);
+  // Keeps a result from being reused by later frames, for as long as the handle lives. Any thread may drop that, also
+  // after the pool is gone. Null if the memory is not a block of this pool.
+  std::shared_ptr<void> lend(const void* memory) const;
   void begin_frame();
   void release_unused();
   size_t idle_bytes() const;
@@ -32,6 +35,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
     bool taken = false;
     bool in_this_frame = false;
     Frontier last_users;
+    u32 idle_frames = 0;
+
+    bool is_lent() const { return memory.use_count() > 1; }
   };
 
   Block& find_or_allocate(size_t bytes);

@@ -1,6 +1,7 @@
 #include "kernels/simt/stream.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace warpline::simt {
 
@@ -15,12 +16,26 @@ void Stream::run(const std::function<void()>& record) {
       ++graphs_built_;
     }
     executable_->run();
-    bool accepted = true;
-    for (const auto& check : checks_) accepted &= check();
-    checks_.clear();
-    device_->wait();
-    if (accepted) return;
+    if (finish_and_check()) return;
   }
+}
+
+// All counters come back with one wait.
+bool Stream::finish_and_check() {
+  const std::vector<Check> checks = std::exchange(checks_, {});
+  size_t bytes = 0;
+  for (const Check& check : checks) bytes += check.bytes;
+  if (mailbox_.size() < bytes) mailbox_ = {device_->allocate_mailbox(4 * bytes), 4 * bytes};
+  std::byte* next = mailbox_.data();
+  for (const Check& check : checks) {
+    if (check.bytes != 0) device_->fetch(next, check.counters.get(), check.bytes);
+    next += check.bytes;
+  }
+  device_->wait();
+  bool accepted = true;
+  next = mailbox_.data();
+  for (const Check& check : checks) accepted &= check.accept(std::exchange(next, next + check.bytes));
+  return accepted;
 }
 
 void Stream::record_within_memory(const std::function<void()>& record) {
@@ -56,7 +71,7 @@ const void* Stream::parameter_block(std::span<const std::byte> bytes) {
       (!bytes.empty() && std::memcmp(block.host.data(), bytes.data(), bytes.size()) != 0)) {
     if (block.device.size() < bytes.size()) block.device = device_->allocate<std::byte>(bytes.size());
     block.host.assign(bytes.begin(), bytes.end());
-    if (!bytes.empty()) device_->copy_to_device(block.device.data(), bytes.data(), bytes.size());
+    if (!bytes.empty()) device_->send(block.device.data(), bytes.data(), bytes.size());
   }
   return block.device.data();
 }

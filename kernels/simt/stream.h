@@ -59,6 +59,9 @@ class Stream {
     return {pool_->take(count * sizeof(T)), count};
   }
 
+  // See `Pool::lend`.
+  std::shared_ptr<void> lend(const void* memory) const { return pool_->lend(memory); }
+
   // Puts small per-frame arrays, such as cameras, on the device. They are copied only when they change.
   template <class T>
   const T* parameters(const std::vector<T>& values) {
@@ -68,7 +71,13 @@ class Stream {
   // After the frame, `accept` sees the counters. It returns false to have the frame recorded and run again.
   template <class T, class Accept>
   void check(const Buffer<T>& counters, const Accept& accept) {
-    checks_.emplace_back([this, counters, accept] { return accept(device_->download(counters)); });
+    static_assert(sizeof(T) % sizeof(u32) == 0);
+    const auto read = [count = counters.size(), accept](const std::byte* fetched) {
+      std::vector<T> values(count);
+      std::copy_n(fetched, count * sizeof(T), reinterpret_cast<std::byte*>(values.data()));
+      return accept(values);
+    };
+    checks_.push_back({counters.memory(), counters.size() * sizeof(T), read});
   }
 
   // Work that can be done in parts keeps its scratch memory under this. It shrinks when the device is full.
@@ -94,6 +103,13 @@ class Stream {
     std::vector<std::byte> host;
   };
 
+  struct Check {
+    std::shared_ptr<void> counters;
+    size_t bytes;
+    std::function<bool(const std::byte*)> accept;
+  };
+
+  bool finish_and_check();
   void append(std::string_view name, const Entry& entry, uvec3 blocks, std::span<const std::byte> arguments);
   const void* parameter_block(std::span<const std::byte> bytes);
   void record_within_memory(const std::function<void()>& record);
@@ -103,7 +119,8 @@ class Stream {
   std::vector<Launch> launches_;
   std::vector<ParameterBlock> parameters_;
   size_t parameters_used_ = 0;
-  std::vector<std::function<bool()>> checks_;
+  std::vector<Check> checks_;
+  Buffer<std::byte> mailbox_;
   std::unique_ptr<Executable> executable_;
   size_t scratch_budget_ = size_t{1} << 30;
   u32 replays_ = 0;

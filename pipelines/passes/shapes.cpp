@@ -41,7 +41,7 @@ class Subdivide final : public Pass {
     std::map<const Geometry*, std::shared_ptr<const Geometry>> done;
     for (Instance& instance : scene.instances) {
       auto& finer = done[instance.geometry.get()];
-      if (!finer) finer = refine(*instance.geometry);
+      if (!finer) finer = refine(*on_host(instance.geometry));
       instance.geometry = finer;
     }
     output_.set(std::move(scene));

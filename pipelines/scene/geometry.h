@@ -1,4 +1,4 @@
-// One indexed list of triangles, lines or points, on the host.
+// One indexed list of triangles, lines or points.
 #pragma once
 
 #include <limits>
@@ -40,6 +40,9 @@ struct VertexAttribute {
   std::vector<vec4> values;
 };
 
+// Geometry that was never on the host: see mesh_feed.h.
+struct DeviceGeometry;
+
 struct Geometry {
   raster::Topology topology = raster::Topology::triangles;
   std::vector<u32> indices;
@@ -53,12 +56,17 @@ struct Geometry {
   // Of the positions that are in use; set by `seal`.
   Bounds bounds;
   bool finite = true;
+  // If this is set, the lists above are empty, and `on_host` gives them.
+  std::shared_ptr<const DeviceGeometry> on_device;
+  size_t primitives_on_device = 0;
 
-  size_t primitive_count() const { return indices.size() / static_cast<size_t>(topology); }
+  size_t primitive_count() const { return primitives_on_device + indices.size() / static_cast<size_t>(topology); }
 
   // Keeps the precision of doubles that lie far from zero, by moving the origin there.
   void set_positions(const std::vector<dvec3>& precise);
 };
+
+std::shared_ptr<const Geometry> on_host(const std::shared_ptr<const Geometry>& geometry);
 
 // Checks indices and lengths, finds the bounds, and moves the origin to a far-off mesh if that loses nothing.
 std::shared_ptr<const Geometry> seal(Geometry geometry);

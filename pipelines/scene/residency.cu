@@ -1,5 +1,6 @@
 #include "kernels/raster/clustering.h"
 #include "kernels/simt/algorithms.h"
+#include "pipelines/scene/mesh_feed.h"
 #include "pipelines/scene/residency.h"
 #include "pipelines/srgb.h"
 
@@ -22,6 +23,55 @@ void order_along_curve(simt::Stream& stream, const raster::Mesh& mesh, const Bou
   simt::sort_pairs(stream, "mesh.sort", {keys.data(), primitives.data()}, {sorted_keys.data(), order}, count);
 }
 
+struct ClusterArrays {
+  simt::Buffer<raster::Cluster> headers;
+  simt::Buffer<vec3> positions;
+  simt::Buffer<u32> vertex_indices, order;
+  simt::Buffer<raster::PackedPrimitive> primitives;
+};
+
+ClusterArrays make_clusters(const std::shared_ptr<simt::Device>& device, const raster::Mesh& mesh,
+                            const Geometry& geometry, bool spatial) {
+  const auto count = static_cast<u32>(geometry.primitive_count());
+  const u32 segments = divide_up(count, raster::FillClusters::segment_primitives);
+  const auto order = device->allocate<u32>(spatial ? count + raster::cluster_padding : 0);
+  const auto offsets = device->allocate<u32>(size_t{2} * (segments + 1));
+  raster::FillClusters fill{mesh, order.data(), count, offsets.data(), offsets.data() + segments + 1};
+
+  simt::Stream stream(device);
+  stream.run([&] {
+    if (spatial) order_along_curve(stream, mesh, geometry.bounds, order.data(), count);
+    stream.for_each("mesh.count", segments + 1, fill);
+    simt::exclusive_sum(stream, "mesh.scan", fill.cluster_offsets, fill.cluster_offsets, segments + 1);
+    simt::exclusive_sum(stream, "mesh.scan", fill.vertex_offsets, fill.vertex_offsets, segments + 1);
+  });
+  const std::vector<u32> totals = device->download(offsets);
+  const ClusterArrays made{device->allocate<raster::Cluster>(totals[segments] + 1),
+                           device->allocate<vec3>(totals.back() + raster::cluster_padding),
+                           device->allocate<u32>(totals.back() + raster::cluster_padding), order,
+                           device->allocate<raster::PackedPrimitive>(count + raster::cluster_padding)};
+  fill.headers = made.headers.data();
+  fill.positions = made.positions.data();
+  fill.vertex_indices = made.vertex_indices.data();
+  fill.primitives = made.primitives.data();
+  stream.run([&] { stream.for_each("mesh.fill", segments + 1, fill); });
+  return made;
+}
+
+// The CPU executor is done with a small mesh before the GPU's two graphs would have been built.
+ClusterArrays make_clusters_on_host(simt::Device& device, const Geometry& geometry, bool spatial) {
+  const raster::Mesh mesh{
+      .indices = geometry.indices.data(), .positions = geometry.positions.data(), .topology = geometry.topology};
+  const ClusterArrays host = make_clusters(simt::open_cpu(), mesh, geometry, spatial);
+  const auto upload = [&]<class T>(const simt::Buffer<T>& values) {
+    const auto buffer = device.allocate<T>(values.size());
+    if (values.size() != 0) device.send(buffer.data(), values.data(), values.size() * sizeof(T));
+    return buffer;
+  };
+  return {upload(host.headers), upload(host.positions), upload(host.vertex_indices), upload(host.order),
+          upload(host.primitives)};
+}
+
 }  // namespace
 
 template <class View, class Make>
@@ -38,6 +88,7 @@ Residency::Handle<View> Residency::find_or_make(const void* source, Kind kind, c
 }
 
 Residency::Handle<raster::Mesh> Residency::mesh(const std::shared_ptr<const Geometry>& geometry) {
+  if (geometry->on_device) return {geometry->on_device, &geometry->on_device->mesh};
   return find_or_make<raster::Mesh>(geometry.get(), Kind::mesh, [&](auto& made) {
     made.owned.push_back(geometry);
     const auto upload = [&](const auto& values) { return keep(made, device_->upload(values)); };
@@ -58,32 +109,20 @@ Residency::Handle<const vec4*> Residency::attribute(const std::shared_ptr<const 
 
 Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<const Geometry>& geometry,
                                                         Layout layout) {
+  if (geometry->on_device) return {geometry->on_device, &geometry->on_device->clusters};
   const auto source = mesh(geometry);
   // A mesh that fits one cluster has nothing to gain.
   const bool spatial = layout == Layout::spatial && source->count > raster::cluster_primitives;
   const Kind kind = spatial ? Kind::spatial_clusters : Kind::ordered_clusters;
   return find_or_make<raster::Clusters>(geometry.get(), kind, [&](auto& made) {
     made.owned.push_back(source);
-    const u32 segments = divide_up(source->count, raster::FillClusters::segment_primitives);
-    u32* order = keep(made, device_->allocate<u32>(spatial ? source->count + raster::cluster_padding : 0));
-    const auto offsets = device_->allocate<u32>(size_t{2} * (segments + 1));
-    raster::FillClusters fill{source->view, order, source->count, offsets.data(), offsets.data() + segments + 1};
-
-    simt::Stream stream(device_);
-    stream.run([&] {
-      if (spatial) order_along_curve(stream, source->view, geometry->bounds, order, source->count);
-      stream.for_each("mesh.count", segments + 1, fill);
-      simt::exclusive_sum(stream, "mesh.scan", fill.cluster_offsets, fill.cluster_offsets, segments + 1);
-      simt::exclusive_sum(stream, "mesh.scan", fill.vertex_offsets, fill.vertex_offsets, segments + 1);
-    });
-    const std::vector<u32> totals = device_->download(offsets);
-    made.count = totals[segments];
-    fill.headers = keep(made, device_->allocate<raster::Cluster>(made.count + 1));
-    fill.positions = keep(made, device_->allocate<vec3>(totals.back() + raster::cluster_padding));
-    fill.vertex_indices = keep(made, device_->allocate<u32>(totals.back() + raster::cluster_padding));
-    fill.primitives = keep(made, device_->allocate<raster::PackedPrimitive>(source->count + raster::cluster_padding));
-    stream.run([&] { stream.for_each("mesh.fill", segments + 1, fill); });
-    made.view = {fill.headers, fill.positions, fill.vertex_indices, fill.primitives, order};
+    constexpr u32 most_on_host = 1 << 14;
+    const ClusterArrays arrays = device_->is_gpu() && source->count <= most_on_host && !getenv("WL_GPUCLUSTER")
+                                     ? make_clusters_on_host(*device_, *geometry, spatial)
+                                     : make_clusters(device_, source->view, *geometry, spatial);
+    made.count = static_cast<u32>(arrays.headers.size() - 1);
+    made.view = {keep(made, arrays.headers), keep(made, arrays.positions), keep(made, arrays.vertex_indices),
+                 keep(made, arrays.primitives), keep(made, arrays.order)};
   });
 }
 

@@ -96,7 +96,8 @@ Measurements measure(const Scene& scene) {
   const std::vector<dmat4> transforms = scene.world_from_nodes();
   Measurements totals;
   for (const Instance& instance : scene.instances) {
-    const Geometry& geometry = *instance.geometry;
+    const auto held = on_host(instance.geometry);
+    const Geometry& geometry = *held;
     const dmat4 transform = world_from_object(instance, transforms);
     size_t* counts[] = {&totals.points, &totals.lines, &totals.triangles};
     *counts[static_cast<size_t>(geometry.topology) - 1] += geometry.primitive_count();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <glm/gtc/matrix_transform.hpp>
+#include <list>
 
 #include "pipelines/voxel/policy.h"
 
@@ -42,6 +43,16 @@ std::vector<voxel::ClusterPlace> largest_first(Residency& residency, simt::Devic
   return order;
 }
 
+Orientation orient_on_host(std::vector<const Instance*> instances, const std::vector<dmat4>& nodes) {
+  std::list<Instance> copies;
+  for (const Instance*& instance : instances) {
+    if (!instance->geometry->on_device) continue;
+    copies.emplace_back(*instance).geometry = on_host(instance->geometry);
+    instance = &copies.back();
+  }
+  return orient(instances, nodes);
+}
+
 }  // namespace
 
 Bounds tight_bounds(const Scene& scene, double time) {
@@ -55,8 +66,8 @@ Bounds tight_bounds(const Scene& scene, double time) {
     if (keeps_axes(transform)) {
       add_box_of(instance, nodes, bounds);
     } else {
-      for (const u32 index : instance.geometry->indices)
-        bounds.add(transform * dvec4(instance.geometry->positions[index], 1));
+      const auto geometry = on_host(instance.geometry);
+      for (const u32 index : geometry->indices) bounds.add(transform * dvec4(geometry->positions[index], 1));
     }
   }
   return bounds;
@@ -94,7 +105,7 @@ VoxelSubject::VoxelSubject(Residency& residency, simt::Device& device, const Sce
   if (voxel_policy::orders_clusters(draws_.primitives()))
     order_ = device.upload(largest_first(residency, device, instances, nodes));
   if (!options.oriented) return;
-  const Orientation orientation = orient(instances, nodes);
+  const Orientation orientation = orient_on_host(instances, nodes);
   flips_ = device.upload(orientation.flips);
   boundary_ = device.upload(orientation.boundary);
 }
