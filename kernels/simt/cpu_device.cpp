@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -10,6 +9,7 @@
 #include <random>
 
 #include "kernels/simt/device.h"
+#include "kernels/simt/host_memory.h"
 
 namespace warpline::simt {
 namespace {
@@ -87,10 +87,7 @@ class CpuExecutable final : public Executable {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(u64 shuffle_seed) : shuffle_seed_(shuffle_seed) {
-    // The kernel would grant more, and kill the process on first use.
-    limit_memory(static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE)));
-  }
+  explicit CpuDevice(u64 shuffle_seed) : shuffle_seed_(shuffle_seed) {}
 
   bool is_gpu() const override { return false; }
   std::string name() const override { return fmt::format("cpu ({} threads)", tbb::info::default_concurrency()); }
@@ -104,7 +101,7 @@ class CpuDevice final : public Device {
 
   void copy_to_device(void* device, const void* host, size_t bytes) override { std::memcpy(device, host, bytes); }
   void copy_to_host(void* host, const void* device, size_t bytes) override { std::memcpy(host, device, bytes); }
-  void wait() override {}
+  void wait() override { untouched_ = 0; }
 
   void start(const Launch& launch) override { CpuExecutable({launch}, shuffle_seed_).run(); }
   void send(void* device, const void* host, size_t bytes) override { copy_to_device(device, host, bytes); }
@@ -113,9 +110,12 @@ class CpuDevice final : public Device {
 
  protected:
   void* take_memory(size_t bytes) override {
+    constexpr size_t worth_asking = 16 << 20;
+    if (bytes >= worth_asking && bytes + least(untouched_.load(), bytes_in_use()) > free_host_memory()) return nullptr;
     void* memory = nullptr;
     if (posix_memalign(&memory, 256, bytes) != 0) return nullptr;  // CUDA's alignment
     if (shuffle_seed_ != 0) std::memset(memory, 0xCD, bytes);
+    untouched_ += bytes;
     return memory;
   }
 
@@ -123,6 +123,7 @@ class CpuDevice final : public Device {
 
  private:
   u64 shuffle_seed_;
+  std::atomic<size_t> untouched_ = 0;  // given out since the last frame, so the system still counts it as free
 };
 
 }  // namespace
