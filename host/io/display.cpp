@@ -3,27 +3,14 @@
 #include <array>
 
 #include "host/io/array_files.h"
-#include "pipelines/srgb.h"
+#include "pipelines/srgb_table.h"
 
 namespace warpline {
 namespace {
 
 using Rgba = std::array<u8, 4>;
 
-u8 to_byte(float value) { return static_cast<u8>(round_to_int(saturate(value) * 255)); }
-
-// Fine enough to be within 0.03 of a step of the exact curve.
-u8 to_srgb_byte(float linear) {
-  constexpr size_t steps = 65535;
-  static const auto table = [] {
-    std::vector<u8> bytes(steps + 1);
-    for (size_t i = 0; i <= steps; ++i) {
-      bytes[i] = to_byte(static_cast<float>(linear_to_srgb(static_cast<double>(i) / steps)));
-    }
-    return bytes;
-  }();
-  return table[round_to_int(saturate(linear) * steps)];
-}
+using image::to_byte;
 
 Rgba opaque(vec3 encoded) { return {to_byte(encoded.r), to_byte(encoded.g), to_byte(encoded.b), 255}; }
 
@@ -68,8 +55,7 @@ class Shower {
       default: break;
     }
     const float alpha = array_.channels == 4 ? value(first + 3) : 1;
-    if (alpha > 0 && alpha < 1) rgb /= alpha;
-    return {to_srgb_byte(rgb.r), to_srgb_byte(rgb.g), to_srgb_byte(rgb.b), to_byte(alpha)};
+    return bit_cast<Rgba>(image::encode_color(vec4(rgb, alpha), table_));
   }
 
  private:
@@ -78,6 +64,7 @@ class Shower {
   }
 
   const Array& array_;
+  const u8* table_ = srgb_table().data();
   float low_ = std::numeric_limits<float>::max(), high_ = std::numeric_limits<float>::lowest();
 };
 
