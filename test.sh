@@ -6,10 +6,13 @@ cd "$(dirname "$0")"
 source scripts/common.sh
 export WARPLINE_DATA=${WARPLINE_DATA:-$PWD/../shared/data}
 python_tools=build/venv/bin
+# The test of `pip install` builds a copy of the sources, and finds the library's objects here.
+export CCACHE_DIR=${CCACHE_DIR:-$PWD/build/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 # CUDA is compiled wherever there is an nvcc, with or without a GPU.
 prepare() {
-  install_packages "${build_packages[@]}" libgtest-dev libegl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri python3-venv
+  install_packages "${build_packages[@]}" libgtest-dev libegl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri \
+    ccache git python3-dev python3-venv
   if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
     python3 -m venv build/venv
     $python_tools/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
@@ -18,7 +21,8 @@ prepare() {
   local architectures cuda=OFF
   architectures=$(gpu_architectures)
   if has_nvcc; then cuda=ON; fi
-  build build/check -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}"
+  build build/check -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}" \
+    -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache -DWARPLINE_PYTHON=ON "-DPython_EXECUTABLE=$PWD/$python_tools/python"
 }
 
 run_tests() {

@@ -1,9 +1,11 @@
 """Runs the built programs as a user would, in an empty folder."""
 
 import base64
+import importlib
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +118,13 @@ def data():
     if not (folder / "scenes").is_dir():
         pytest.skip("needs WARPLINE_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def wl():
+    """The Python module of the build folder, or of WARPLINE_PACKAGE, a folder that a wheel is installed in."""
+    folder = Path(os.environ.get("WARPLINE_PACKAGE", BUILD / "python"))
+    if not folder.is_dir():
+        pytest.skip("needs a build with WARPLINE_PYTHON")
+    sys.path.insert(0, str(folder))
+    return importlib.import_module("warpline")
