@@ -237,7 +237,7 @@ bool Function::may_guess(const Values& values) const {
     const auto found = std::ranges::find(values, name, &Values::value_type::first);
     return found != values.end() ? &found->second : nullptr;
   };
-  if (callee_.kind != Callee::Kind::pass || getenv("WL_NOGUESS")) return false;
+  if (callee_.kind != Callee::Kind::pass) return false;
   if (callee_.name == "voxelize") {
     const auto* mode = std::get_if<Setting>(given("mode"));
     return given("bounds") != nullptr && (mode == nullptr || lowercase(mode->shown()) != "'solid'");

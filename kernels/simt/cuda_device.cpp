@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "kernels/simt/cuda_fetch.h"
 #include "kernels/simt/cuda_graph.h"
 #include "kernels/simt/cuda_memory.h"
 
@@ -66,7 +65,7 @@ class CudaDevice final : public Device {
   void copy_to_host(void* host, const void* device, size_t bytes) override {
     // The driver's own staging is shared, so threads that copy at once would take turns.
     constexpr size_t least_staged = 64 << 10, most_staged = 4 << 20;
-    if (bytes < least_staged || bytes > most_staged || getenv("WL_NOSTAGE")) return copy(host, device, bytes);
+    if (bytes < least_staged || bytes > most_staged) return copy(host, device, bytes);
     if (!staging_) staging_ = allocate_mailbox(most_staged);
     copy(staging_.get(), device, bytes);
     std::memcpy(host, staging_.get(), bytes);
@@ -85,12 +84,7 @@ class CudaDevice final : public Device {
 
   void send(void* device, const void* host, size_t bytes) override { start_copy(device, host, bytes); }
 
-  void fetch(void* mailbox, const void* device, size_t bytes) override {
-    static const bool by_copy = getenv("WL_COPY") != nullptr;
-    if (by_copy) return start_copy(mailbox, device, bytes);
-    select();
-    cuda::fetch_words(stream_.get(), static_cast<u32*>(mailbox), static_cast<const u32*>(device), bytes / sizeof(u32));
-  }
+  void fetch(void* mailbox, const void* device, size_t bytes) override { start_copy(mailbox, device, bytes); }
 
   std::shared_ptr<void> allocate_mailbox(size_t bytes) override {
     select();

@@ -117,7 +117,7 @@ Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<co
   return find_or_make<raster::Clusters>(geometry.get(), kind, [&](auto& made) {
     made.owned.push_back(source);
     constexpr u32 most_on_host = 1 << 14;
-    const ClusterArrays arrays = device_->is_gpu() && source->count <= most_on_host && !getenv("WL_GPUCLUSTER")
+    const ClusterArrays arrays = device_->is_gpu() && source->count <= most_on_host
                                      ? make_clusters_on_host(*device_, *geometry, spatial)
                                      : make_clusters(device_, source->view, *geometry, spatial);
     made.count = static_cast<u32>(arrays.headers.size() - 1);
