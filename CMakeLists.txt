@@ -29,7 +29,7 @@ target_include_directories(warpline SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${NANOVDB_
 target_link_libraries(warpline
   PUBLIC warpline_options
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json TBB::tbb Boost::context ZLIB::ZLIB OpenEXR::OpenEXR
-          TinyGLTF::TinyGLTF ${STB_LIBRARY} ${SPNG_LIBRARY} ${DEFLATE_LIBRARY}
+          TinyGLTF::TinyGLTF ${STB_LIBRARY} ${SPNG_LIBRARY} ${ISAL_LIBRARY}
           ${WARPLINE_READER_LIBRARIES} ${CMAKE_DL_LIBS})
 if(WARPLINE_HAS_CUDA)
   target_compile_definitions(warpline PRIVATE WARPLINE_CUDA)

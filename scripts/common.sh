@@ -1,7 +1,7 @@
 # Shared by run.sh and test.sh: system packages, and what this machine offers of CUDA.
 
 build_packages=(
-  build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libdeflate-dev libfmt-dev libglm-dev
+  build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libisal-dev libfmt-dev libglm-dev
   libnanovdb-dev libopenexr-dev libspng-dev libstb-dev libtbb-dev libtinygltf-dev nlohmann-json3-dev zlib1g-dev
 )
 

@@ -81,6 +81,7 @@ Batch::Batch(BatchPlan plan) : plan_(std::move(plan)) {
   std::vector<std::string> outputs, settings{"inputs in " + root.string()};
   for (const Graph::Node& node : graph.nodes) {
     settings.push_back(fmt::format("{} = {}", node.name, node.type));
+    has_history_ |= !node.previous_links.empty();
     for (const auto& [key, argument] : node.arguments) {
       const Ports::Param* param = find_named(node.ports.params, key);
       const std::string target = node.name + "." + key;
@@ -137,7 +138,7 @@ void Batch::make(Worker& worker, const BatchInput& input) const {
   scheduler->render();
   scheduler->write_files();
   folder_->note_success(input);
-  worker.scheduler = std::move(scheduler);
+  if (!has_history_) worker.scheduler = std::move(scheduler);
 }
 
 void Batch::run(std::span<const BatchInput> inputs, const Report& report) {

@@ -66,6 +66,7 @@ class SceneFeed final : public Feed {
   }
 
   bool guessed_right() const override { return !is_fed_ || feed_.guessed_right(); }
+  double time() const override { return is_fed_ ? feed_.time() : 0; }
 
  private:
   static void check(const MeshTensors& mesh) {
@@ -221,19 +222,17 @@ class ArrayFeed final : public Feed {
  private:
   static Array shaped_as(const Tensor& tensor) {
     const std::vector<size_t>& shape = tensor.shape;
-    const std::map<Scalar, Element> elements{{Scalar::f32, Element::f32},
-                                             {Scalar::i32, Element::i32},
-                                             {Scalar::u32, Element::u32},
-                                             {Scalar::i64, Element::i64}};
-    if (!elements.contains(tensor.scalar)) throw std::invalid_argument("expected float32, int32, uint32 or int64");
+    const auto* found = std::ranges::find(element_scalars, tensor.scalar);
+    if (found == element_scalars.end()) throw std::invalid_argument("expected float32, int32, uint32 or int64");
+    const auto element = static_cast<Element>(found - element_scalars.begin());
     if (shape.empty() || shape.size() > 4 || std::ranges::max(shape) > max_primitives) {
       throw std::invalid_argument(
           fmt::format("expected the shape (N), (H, W), (H, W, channels) or (views, H, W, channels), found ({})",
                       fmt::join(shape, ", ")));
     }
-    if (shape.size() == 1) return Array::list(elements.at(tensor.scalar), shape[0]);
+    if (shape.size() == 1) return Array::list(element, shape[0]);
     const size_t* sides = shape.data() + (shape.size() == 4 ? 1 : 0);
-    return {.element = elements.at(tensor.scalar),
+    return {.element = element,
             .meaning = tensor.scalar == Scalar::f32 ? Meaning::color : Meaning::plain,
             .size = uvec3(sides[1], sides[0], shape.size() == 4 ? shape[0] : 1),
             .channels = shape.size() == 2 ? 1 : static_cast<u32>(sides[2])};

@@ -12,6 +12,8 @@ class Feed : public Pass {
   virtual bool take(const Value& value, bool may_guess) = 0;
   // After the frame: false if it has to be made again without guessing.
   virtual bool guessed_right() const { return true; }
+  // Of its own launch, if it has one.
+  virtual double time() const { return 0; }
 
   // Setting the parameter "changed" has the scheduler prepare it again.
   void describe(Ports& pass) override { pass.param("changed", changed_, ""); }

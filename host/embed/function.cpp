@@ -78,6 +78,7 @@ struct Function::Builder {
     for (const Pipeline::Param& param : pipeline.params) {
       if (const Graph::Node* writer = writer_of(graph, param.name)) named_outputs[param.name] = writer->links[0].second;
     }
+    for (const auto& [name, edge] : pipeline.outputs) named_outputs.emplace(name, graph.find_output(edge));
     for (const auto& [target, value] : request.sets) {
       const size_t dot = target.find('.');
       find_named(graph.nodes, target.substr(0, dot))->arguments[target.substr(dot + 1)].flag = target;
@@ -197,6 +198,8 @@ struct Function::Builder {
     add_results();
     for (const auto& [name, value] : values) function.bound_.push_back(bind(name, value));
     fit_cameras();
+    function.has_history_ =
+        std::ranges::any_of(graph.nodes, [](const Graph::Node& node) { return !node.previous_links.empty(); });
     function.scheduler_ = std::make_unique<Scheduler>(function.device_, std::move(graph), function.results_);
   }
 };
@@ -225,8 +228,9 @@ std::vector<Tensor> Function::operator()(const Values& values) {
   return results;
 }
 
+// Every call is a first frame, so a graph that reads the one before starts afresh.
 bool Function::fits(const Values& values) const {
-  return scheduler_ && std::ranges::equal(bound_, values, [](const Bound& bound, const auto& given) {
+  return scheduler_ && !has_history_ && std::ranges::equal(bound_, values, [](const Bound& bound, const auto& given) {
            return bound.name == given.first && bound.kind == given.second.index();
          });
 }
@@ -296,7 +300,11 @@ Tensor Function::hand_over(const Tensor& result) {
 
 double Function::time_frame() {
   if (!scheduler_) throw std::logic_error("there is no frame to time");
-  return scheduler_->stream().time_frame();
+  double seconds = scheduler_->stream().time_frame();
+  for (const Bound& bound : bound_) {
+    for (const Target& target : bound.targets) seconds += target.feed != nullptr ? target.feed->time() : 0;
+  }
+  return seconds;
 }
 
 std::vector<std::string> default_outputs(const std::string& pipeline) {
@@ -305,7 +313,7 @@ std::vector<std::string> default_outputs(const std::string& pipeline) {
   for (const Pipeline::Param& param : described.params) {
     if (!param.preset.is_null() && writer_of(described.graph, param.name) != nullptr) names.push_back(param.name);
   }
-  return names;
+  return names.empty() ? keys_of(described.outputs) : names;
 }
 
 }  // namespace warpline

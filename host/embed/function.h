@@ -12,8 +12,8 @@ struct Callee {
   enum class Kind : u8 { pass, pipeline };
   Kind kind;
   std::string name;  // a pipeline's may be a file's
-  // A pass's ports; or a pipeline's output flags, or any "node.port". "grid" is the origin and voxel size
-  // of the voxels named before it. With none, a pipeline writes its files as `warpline run` does.
+  // A pass's ports; or a pipeline's output flags, its "outputs", or any "node.port". "grid" is the origin and voxel
+  // size of the voxels named before it. With none, a pipeline writes its files as `warpline run` does.
   std::vector<std::string> outputs;
 };
 
@@ -29,7 +29,7 @@ class Function {
 
   // Before a call, `device().follow(stream)` orders it after the work in a stream of the caller's.
   simt::Device& device() const { return *device_; }
-  // The device's time for the last call's frame, which is run again. It leaves out the launch that reads a mesh.
+  // Runs the last call's kernels again, so its arrays must still be there, and gives their seconds on the device.
   double time_frame();
 
  private:
@@ -56,11 +56,11 @@ class Function {
   Callee callee_;
   std::vector<Bound> bound_;
   std::vector<std::string> results_;
-  bool writes_files_ = false;
+  bool writes_files_ = false, has_history_ = false;
   std::unique_ptr<Scheduler> scheduler_;
 };
 
-// What a pipeline gives if no outputs are named: what it writes by default.
+// What a pipeline gives if no outputs are named: what it writes by default, or else its "outputs".
 std::vector<std::string> default_outputs(const std::string& pipeline);
 
 }  // namespace warpline

@@ -7,8 +7,8 @@ namespace warpline {
 namespace {
 
 Tensor tensor_of(const Array& array, std::vector<size_t> shape) {
-  constexpr std::array scalars{Scalar::f32, Scalar::i32, Scalar::i64, Scalar::u32};
-  return {scalars[static_cast<size_t>(array.element)], std::move(shape), array.memory.get(), false, array.memory};
+  return {element_scalars[static_cast<size_t>(array.element)], std::move(shape), array.memory.get(), false,
+          array.memory};
 }
 
 Tensor array_tensor(simt::Stream& /*stream*/, const Array& array) { return tensor_of(array, array.shape()); }

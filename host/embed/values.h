@@ -10,6 +10,9 @@ namespace warpline {
 
 enum class Scalar : u8 { boolean, i32, u32, i64, f32, f64 };
 
+// In the order of `Element`.
+inline constexpr std::array element_scalars{Scalar::f32, Scalar::i32, Scalar::i64, Scalar::u32};
+
 // Numbers in C order without gaps. On the device, an image or a list starts at a multiple of 16 bytes.
 struct Tensor {
   static constexpr std::string_view type_name = "tensor";

@@ -1,5 +1,8 @@
-// PNG, for speed: every row as its difference from the one above, through libdeflate at its quickest.
-#include <libdeflate.h>
+// PNG, for speed: every row as its difference from the one above, through the deflate of ISA-L.
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+
+#include <array>
 
 #include "host/io/array_files.h"
 
@@ -12,7 +15,10 @@ std::string big_endian(size_t word) {
 }
 
 void append_chunk(std::string& file, std::string_view type, std::string_view data) {
-  const u32 checksum = libdeflate_crc32(libdeflate_crc32(0, type.data(), type.size()), data.data(), data.size());
+  u32 checksum = 0;
+  for (const std::string_view part : {type, data}) {
+    checksum = crc32_gzip_refl(checksum, reinterpret_cast<const u8*>(part.data()), part.size());
+  }
   file.append(big_endian(data.size())).append(type).append(data).append(big_endian(checksum));
 }
 
@@ -27,6 +33,36 @@ void subtract(const u8* row, const u8* above, size_t bytes, u8* out) {
   for (; i < bytes; ++i) out[i] = row[i] - above[i];
 }
 
+class ImageData {
+ public:
+  explicit ImageData(std::string& file) : file_(file) {
+    isal_deflate_init(stream_.get());
+    stream_->gzip_flag = IGZIP_ZLIB;
+    stream_->level = 1;
+    stream_->level_buf = work_.get();
+    stream_->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
+  }
+
+  void add(std::span<u8> bytes, bool last) {
+    stream_->next_in = bytes.data();
+    stream_->avail_in = bytes.size();
+    stream_->end_of_stream = last ? 1 : 0;
+    do {
+      std::array<char, 1 << 16> packed;
+      stream_->next_out = reinterpret_cast<u8*>(packed.data());
+      stream_->avail_out = packed.size();
+      if (isal_deflate(stream_.get()) != COMP_OK) throw std::runtime_error("it cannot be compressed");
+      const size_t made = packed.size() - stream_->avail_out;
+      if (made != 0) append_chunk(file_, "IDAT", {packed.data(), made});
+    } while (stream_->avail_out == 0 && stream_->internal_state.state != ZSTATE_END);
+  }
+
+ private:
+  std::string& file_;
+  std::unique_ptr<isal_zstream> stream_ = std::make_unique<isal_zstream>();
+  std::unique_ptr<u8[]> work_ = std::make_unique<u8[]>(ISAL_DEF_LVL1_DEFAULT);
+};
+
 }  // namespace
 
 void write_png(const Array& array, const std::filesystem::path& path) {
@@ -36,30 +72,22 @@ void write_png(const Array& array, const std::filesystem::path& path) {
   const std::vector<u8> shown = is_encoded ? std::vector<u8>{} : to_display(array);
   const u8* pixels = is_encoded ? array.data<u8>() : shown.data();
 
-  const size_t bytes = height * (row_bytes + 1);
-  const auto filtered = std::make_unique_for_overwrite<u8[]>(bytes);
-  const std::vector<u8> black(row_bytes);
-  for (size_t y = 0; y < height; ++y) {
-    constexpr u8 filter_up = 2;
-    u8* out = &filtered[y * (row_bytes + 1)];
-    *out = filter_up;
-    subtract(pixels + y * row_bytes, y == 0 ? black.data() : pixels + (y - 1) * row_bytes, row_bytes, out + 1);
-  }
-
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(1), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  const size_t room = libdeflate_zlib_compress_bound(compressor.get(), bytes);
-  const auto packed = std::make_unique_for_overwrite<char[]>(room);
-  const std::string_view stream(packed.get(),
-                                libdeflate_zlib_compress(compressor.get(), filtered.get(), bytes, packed.get(), room));
-
   std::string file = "\x89PNG\r\n\x1A\n";
   const std::string eight_bit_rgba{8, 6, 0, 0, 0};
   append_chunk(file, "IHDR", big_endian(array.size.x) + big_endian(height) + eight_bit_rgba);
-  constexpr size_t largest_chunk = 1 << 24;
-  for (size_t at = 0; at < stream.size(); at += largest_chunk)
-    append_chunk(file, "IDAT", stream.substr(at, largest_chunk));
+  ImageData data(file);
+  // A strip stays in the cache.
+  const size_t strip_rows = divide_up<size_t>(256 << 10, row_bytes);
+  std::vector<u8> strip(strip_rows * (row_bytes + 1));
+  const std::vector<u8> black(row_bytes);
+  for (size_t y = 0; y < height; ++y) {
+    constexpr u8 filter_up = 2;
+    const size_t start = y % strip_rows * (row_bytes + 1), end = start + row_bytes + 1;
+    strip[start] = filter_up;
+    subtract(pixels + y * row_bytes, y == 0 ? black.data() : pixels + (y - 1) * row_bytes, row_bytes,
+             &strip[start + 1]);
+    if (end == strip.size() || y + 1 == height) data.add(std::span(strip).first(end), y + 1 == height);
+  }
   append_chunk(file, "IEND", {});
   write_bytes(path, {file});
 }

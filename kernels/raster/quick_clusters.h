@@ -49,6 +49,7 @@ struct QuickClusters {
   static constexpr u32 primitives_each = simt::warp_size;
   struct Shared {
     MeshSurvey of_warp[warps];
+    u32 corners[warps][3 * primitives_each];
   };
 
   FillClusters arrays;  // the mesh has no indices yet, and there are no offsets
@@ -65,12 +66,12 @@ struct QuickClusters {
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     const simt::Warp warp = block.warp();
     const u32 clusters = divide_up(arrays.primitive_count, primitives_each);
-    if (block.index == 0 && block.thread == threads - 1) arrays.write_end(clusters, 3 * arrays.primitive_count);
+    if (block.index == block.count - 1 && block.thread < cluster_padding) write_end(clusters, block.thread);
     MeshSurvey all{};
     for (u32 cluster = block.warp_in_launch(); cluster < clusters; cluster += block.warps_in_launch()) {
       const u32 first = cluster * primitives_each;
       MeshSurvey own{};
-      if (first + warp.lane < arrays.primitive_count) write_primitive(first + warp.lane, warp.lane, own);
+      write_cluster(warp, first, shared.corners[warp.index], own);
       own.add_lanes(warp);
       all.add(own);
       if (warp.lane != 0) continue;
@@ -86,27 +87,58 @@ struct QuickClusters {
     surveys[block.index].at[block.thread] = word;
   }
 
-  WL_DEVICE void write_primitive(u32 primitive, u32 place, MeshSurvey& survey) const {
-    const auto count = static_cast<u32>(arrays.mesh.topology);
-    uvec3 corners;
+  WL_DEVICE void write_end(u32 clusters, u32 place) const {
+    const u32 count = arrays.primitive_count;
+    if (place == 0) arrays.headers[clusters] = {vec3(0), 3 * count, vec3(0), count};
+    arrays.positions[3 * count + place] = vec3(0);
+    arrays.vertex_indices[3 * count + place] = 0;
+    arrays.primitives[count + place] = {0};
+  }
+
+  // Corners pass through shared memory, so that the lanes read and write neighbouring words.
+  WL_DEVICE void write_cluster(const simt::Warp& warp, u32 first, u32* corners, MeshSurvey& survey) const {
+    const u32 count = least(primitives_each, arrays.primitive_count - first);
+    read_indices(warp, first, count, corners, survey);
+    warp.sync();
+    const Mesh listed{.indices = corners, .topology = arrays.mesh.topology};
+    const uvec3 own = arrays.from_least(listed.corners(least(warp.lane, count - 1)));
+    warp.sync();
     WL_UNROLL
     for (int which = 0; which < 3; ++which) {
-      const size_t at = size_t{primitive} * count + least<u32>(which, count - 1);
-      const u64 index =
+      survey.add(arrays.mesh.positions[own[which]]);
+      corners[3 * warp.lane + which] = own[which];
+    }
+    warp.sync();
+    if (warp.lane < count) arrays.primitives[first + warp.lane] = {warp.lane << 24 | (warp.lane * 0x030303 + 0x020100)};
+    WL_UNROLL
+    for (u32 round = 0; round < 9; ++round) {
+      const u32 word = round * simt::warp_size + warp.lane, axis = word % 3;
+      if (round < 3 && word < 3 * count) arrays.vertex_indices[3 * first + word] = corners[word];
+      if (word >= 9 * count) continue;
+      const float value = reinterpret_cast<const float*>(arrays.mesh.positions)[size_t{3} * corners[word / 3] + axis];
+      const auto side = [&](vec3 corner) { return axis == 0 ? corner.x : axis == 1 ? corner.y : corner.z; };
+      reinterpret_cast<float*>(arrays.positions)[size_t{9} * first + word] =
+          !confined || all_of(value >= side(low), value <= side(high)) ? value : side(low);
+    }
+    warp.sync();
+  }
+
+  WL_DEVICE void read_indices(const simt::Warp& warp, u32 first, u32 count, u32* corners, MeshSurvey& survey) const {
+    const auto each = static_cast<u32>(arrays.mesh.topology);
+    u64 given[3];
+    WL_UNROLL
+    for (u32 round = 0; round < 3; ++round) {
+      const u32 at = first * each + least(round * simt::warp_size + warp.lane, count * each - 1);
+      given[round] =
           wide_indices ? static_cast<const u64*>(given_indices)[at] : static_cast<const u32*>(given_indices)[at];
-      if (index >= vertex_count) survey.at[MeshSurvey::bad_index] = 1;
-      indices[at] = corners[which] = index < vertex_count ? static_cast<u32>(index) : 0;
     }
-    corners = arrays.from_least(corners);
     WL_UNROLL
-    for (int which = 0; which < 3; ++which) {
-      const vec3 position = arrays.mesh.positions[corners[which]];
-      survey.add(position);
-      const bool inside = glm::all(glm::lessThanEqual(low, position)) && glm::all(glm::lessThanEqual(position, high));
-      arrays.positions[3 * primitive + which] = inside || !confined ? position : low;
-      arrays.vertex_indices[3 * primitive + which] = corners[which];
+    for (u32 round = 0; round < 3; ++round) {
+      const u32 word = round * simt::warp_size + warp.lane;
+      if (given[round] >= vertex_count) survey.at[MeshSurvey::bad_index] = 1;
+      corners[word] = given[round] < vertex_count ? static_cast<u32>(given[round]) : 0;
+      if (word < count * each) indices[first * each + word] = corners[word];
     }
-    arrays.primitives[primitive] = {place << 24 | (3 * place * 0x010101 + 0x020100)};
   }
 };
 

@@ -42,6 +42,7 @@ std::shared_ptr<const Geometry> on_host(const std::shared_ptr<const Geometry>& g
 std::shared_ptr<const Geometry> MeshFeed::take(const MeshPointers& mesh) {
   guessed_ = nullptr;
   expected_ = {};
+  launch_.entry = nullptr;
   if (mesh.primitive_count == 0) return seal({.topology = mesh.topology});
   start(mesh, false);
   device_->wait();
@@ -93,7 +94,7 @@ void MeshFeed::start(const MeshPointers& mesh, bool confined) {
   const simt::Entry& entry = simt::entry_of<QuickClusters>();
   const u32 most_blocks = device_->resident_blocks(entry);
   if (surveys_.size() == 0) surveys_ = {device_->allocate_mailbox(most_blocks * sizeof(MeshSurvey)), most_blocks};
-  blocks_ = least(most_blocks, divide_up(clusters_of(mesh), QuickClusters::warps));
+  const u32 blocks = least(most_blocks, divide_up(clusters_of(mesh), QuickClusters::warps));
 
   const QuickClusters kernel{
       .arrays = {.mesh = {.positions = mesh.positions, .topology = mesh.topology},
@@ -111,12 +112,16 @@ void MeshFeed::start(const MeshPointers& mesh, bool confined) {
       .high = expected_.high,
       .surveys = surveys_.data()};
   const auto bytes = std::as_bytes(std::span(&kernel, 1));
-  device_->start({"mesh.feed", &entry, {blocks_, 1, 1}, {bytes.begin(), bytes.end()}});
+  device_->start(launch_ = {"mesh.feed", &entry, {blocks, 1, 1}, {bytes.begin(), bytes.end()}});
+}
+
+double MeshFeed::time() const {
+  return launch_.entry != nullptr ? device_->build({launch_})->time_each(simt::Cache::warm)[0] : 0;
 }
 
 MeshSurvey MeshFeed::survey() const {
   MeshSurvey all{};
-  for (const MeshSurvey& part : std::span(surveys_.data(), blocks_)) all.add(part);
+  for (const MeshSurvey& part : std::span(surveys_.data(), launch_.blocks.x)) all.add(part);
   return all;
 }
 

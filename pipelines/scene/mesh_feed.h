@@ -46,6 +46,9 @@ class MeshFeed {
   std::shared_ptr<const Geometry> guess(const MeshPointers& mesh);
   bool guessed_right() const;
 
+  // Runs the launch that read the last mesh again, and gives its seconds on the device.
+  double time() const;
+
  private:
   void start(const MeshPointers& mesh, bool confined);
   raster::MeshSurvey survey() const;
@@ -57,7 +60,7 @@ class MeshFeed {
   simt::Buffer<u32> indices_, vertex_indices_;
   simt::Buffer<raster::PackedPrimitive> primitives_;
   simt::Buffer<raster::MeshSurvey> surveys_;
-  u32 blocks_ = 0;
+  simt::Launch launch_{};
   Bounds expected_;  // empty if the last mesh gives nothing to go by
   MeshPointers guessed_for_;
   std::shared_ptr<const Geometry> guessed_;

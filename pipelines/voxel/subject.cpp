@@ -102,8 +102,11 @@ VoxelSubject::VoxelSubject(Residency& residency, simt::Device& device, const Sce
   reach.add(grid.bounds().low);
   reach.add(grid.bounds().high);
   extent_ = (voxel::largest_of((reach.high - reach.low) / grid.voxel_size) + 2) * voxel::steps;
-  if (voxel_policy::orders_clusters(draws_.primitives()))
+  // A caller's mesh is drawn once, which does not pay for sorting its clusters on the host.
+  const bool drawn_once = !instances.empty() && instances[0]->geometry->on_device;
+  if (voxel_policy::orders_clusters(draws_.primitives()) && !drawn_once) {
     order_ = device.upload(largest_first(residency, device, instances, nodes));
+  }
   if (!options.oriented) return;
   const Orientation orientation = orient_on_host(instances, nodes);
   flips_ = device.upload(orientation.flips);
