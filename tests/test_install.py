@@ -37,7 +37,8 @@ def test_a_moved_install_serves_an_outside_project(warpline):
     run("cmake", "-S", "embed", "-B", "embed/build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert str(ROOT) + "/" not in Path("embed/build/build.ninja").read_text()
     run("cmake", "--build", "embed/build")
-    assert run("embed/build/embed").splitlines()[1:] == [
+    lines = run("embed/build/embed").splitlines()
+    assert lines[1:] == [
         "1024 pixels at 2.00",
         "256 pixels at 4.00",
         "64 pixels at 8.00",

@@ -54,7 +54,7 @@ class ImageData {
       if (isal_deflate(stream_.get()) != COMP_OK) throw std::runtime_error("it cannot be compressed");
       const size_t made = packed.size() - stream_->avail_out;
       if (made != 0) append_chunk(file_, "IDAT", {packed.data(), made});
-    } while (stream_->avail_out == 0 && stream_->internal_state.state != ZSTATE_END);
+    } while (last ? stream_->internal_state.state != ZSTATE_END : stream_->avail_in != 0);
   }
 
  private:
