@@ -74,7 +74,6 @@ std::shared_ptr<const Geometry> MeshFeed::guess(const MeshPointers& mesh) {
 
 bool MeshFeed::guessed_right() const {
   if (!guessed_) return true;
-  device_->wait();
   const MeshSurvey seen = survey();
   const Bounds box = box_of(seen);
   return seen.at[MeshSurvey::bad_index] == 0 && seen.at[MeshSurvey::not_finite] == 0 && !is_far_off(box) &&
