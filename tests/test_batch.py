@@ -91,8 +91,8 @@ def test_a_bad_file_is_logged_and_skipped_and_tried_again(warpline):
 
 
 def test_a_killed_run_resumes(warpline):
-    shifts = write_many(400)
-    with subprocess.Popen([warpline.program, *SEE, "--inputs", "in", "--device", "cpu"]) as process:
+    shifts = write_many(1000)
+    with subprocess.Popen([warpline.program, *SEE, "--inputs", "in", "--workers", "1"]) as process:
         wait_for_outputs(10)
         process.kill()
     before = stamps()
@@ -158,12 +158,12 @@ def test_python_goes_on_where_the_command_stopped(wl, warpline):
 
 def test_dask_survives_a_killed_worker(wl, warpline):
     distributed = pytest.importorskip("distributed")
-    shifts = write_many(600)
+    shifts = write_many(1500)
     Path("in/bad.ply").write_text("ply")
     with wl.local_cluster(2) as cluster, distributed.Client(cluster) as client, ThreadPoolExecutor(1) as pool:
         client.wait_for_workers(2)
         workers = set(client.run(os.getpid).values())
-        running = pool.submit(see, wl, client=client, size="32x32", chunk=40, device="cpu")
+        running = pool.submit(see, wl, client=client, size="32x32", chunk=40, workers=1)
         wait_for_outputs(20)
         victim = next(iter(workers))
         os.kill(victim, signal.SIGKILL)

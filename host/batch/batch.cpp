@@ -103,7 +103,7 @@ Batch::Batch(BatchPlan plan) : plan_(std::move(plan)) {
   if (fs::is_directory(plan_.inputs) && fs::exists(plan_.into) && fs::equivalent(plan_.into, root)) {
     throw std::runtime_error(plan_.into.string() + ": outputs need a folder other than the inputs' own");
   }
-  folder_.emplace(plan_.into, outputs, settings);
+  folder_ = std::make_unique<OutputFolder>(plan_.into, outputs, settings);
 }
 
 Batch::~Batch() = default;

@@ -44,7 +44,7 @@ class Batch {
   std::vector<std::string> formats_;
   std::vector<std::string> input_keys_, output_keys_;  // "node.key"
   bool has_history_ = false;                           // which must not pass from one input to the next
-  std::optional<OutputFolder> folder_;
+  std::unique_ptr<OutputFolder> folder_;
   std::vector<std::string> device_names_;
   std::vector<Worker> workers_;
   std::mutex running_;

@@ -166,8 +166,9 @@ Tensor CallArrays::borrow(nb::handle array, Role role) {
   if (tensor.dtype != dtype_of(scalar) || !is_packed(tensor) ||
       reinterpret_cast<size_t>(data_of(tensor)) % alignment != 0) {
     tensor = view(helper("packed_copy")(array, type_of(scalar).name));
-    if (tensor.dtype != dtype_of(scalar) || !is_packed(tensor))
+    if (tensor.dtype != dtype_of(scalar) || !is_packed(tensor)) {
       throw nb::type_error("an array cannot be put in C order");
+    }
   }
   return {scalar, {tensor.shape, tensor.shape + tensor.ndim}, data_of(tensor), !is_on_gpu(tensor)};
 }

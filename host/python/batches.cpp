@@ -31,8 +31,9 @@ void open(Batch* batch, const fs::path& pipeline, const fs::path& inputs, const 
 
 nb::list list(const Batch& batch, size_t shard, size_t shards) {
   nb::list inputs;
-  for (const auto& [file, name] : batch.list(shard, shards))
+  for (const auto& [file, name] : batch.list(shard, shards)) {
     inputs.append(nb::make_tuple(to_text(file), to_text(name)));
+  }
   return inputs;
 }
 

@@ -52,7 +52,7 @@ std::shared_ptr<const Geometry> MeshFeed::take(const MeshPointers& mesh) {
                                 " vertices");
   }
   const Bounds box = box_of(seen);
-  const auto geometry = describe(mesh, box, seen.at[MeshSurvey::not_finite] == 0);
+  auto geometry = describe(mesh, box, seen.at[MeshSurvey::not_finite] == 0);
   // Its precision depends on moving the origin, which the caller's positions cannot follow.
   if (is_far_off(box)) return seal(*on_host(geometry));
   if (geometry->finite) {

@@ -46,10 +46,10 @@ ClusterArrays make_clusters(const std::shared_ptr<simt::Device>& device, const r
     simt::exclusive_sum(stream, "mesh.scan", fill.vertex_offsets, fill.vertex_offsets, segments + 1);
   });
   const std::vector<u32> totals = device->download(offsets);
-  const ClusterArrays made{device->allocate<raster::Cluster>(totals[segments] + 1),
-                           device->allocate<vec3>(totals.back() + raster::cluster_padding),
-                           device->allocate<u32>(totals.back() + raster::cluster_padding), order,
-                           device->allocate<raster::PackedPrimitive>(count + raster::cluster_padding)};
+  ClusterArrays made{device->allocate<raster::Cluster>(totals[segments] + 1),
+                     device->allocate<vec3>(totals.back() + raster::cluster_padding),
+                     device->allocate<u32>(totals.back() + raster::cluster_padding), order,
+                     device->allocate<raster::PackedPrimitive>(count + raster::cluster_padding)};
   fill.headers = made.headers.data();
   fill.positions = made.positions.data();
   fill.vertex_indices = made.vertex_indices.data();
@@ -64,7 +64,7 @@ ClusterArrays make_clusters_on_host(simt::Device& device, const Geometry& geomet
       .indices = geometry.indices.data(), .positions = geometry.positions.data(), .topology = geometry.topology};
   const ClusterArrays host = make_clusters(simt::open_cpu(), mesh, geometry, spatial);
   const auto upload = [&]<class T>(const simt::Buffer<T>& values) {
-    const auto buffer = device.allocate<T>(values.size());
+    auto buffer = device.allocate<T>(values.size());
     if (values.size() != 0) device.send(buffer.data(), values.data(), values.size() * sizeof(T));
     return buffer;
   };
