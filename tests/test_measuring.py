@@ -209,22 +209,33 @@ def test_users_text_stays_text(warpline):
     good, failed = rows_of("p_sweep")
     assert (good["mesh"], "absent.ply" in failed["error"]) == ("'" + odd, True)
     warpline("report", "p_sweep", "--title", "</title><u>mine</u>")
+    assert not re.search("<(b|u)>|<img src=x", Path("report.html").read_text())
     dom = in_browser("report.html")
     assert not re.search(r'<(b|u|img src="x")', dom.replace("<body", ""))
     assert all(html.escape(text, quote=False) in dom for text in (odd, "<b>bold</b>", "<u>mine</u>"))
 
 
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tutorial")
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL | re.MULTILINE)
+    path = {"PATH": f"{BUILD}/bin:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", "".join(blocks)], check=True, cwd=folder, env=os.environ | path)
+    return folder
+
+
 @pytest.mark.large
-def test_the_tutorial_runs_word_for_word(warpline):
-    script = "".join(
-        re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL | re.MULTILINE)
-    )
-    subprocess.run(["bash", "-ec", script], check=True, env=os.environ | {"PATH": f"{BUILD}/bin:{os.environ['PATH']}"})
+def test_the_tutorial_runs_word_for_word(tutorial, monkeypatch):
+    monkeypatch.chdir(tutorial)
     errors = [float(row["flip"]) for row in rows_of("sweep")]
     assert errors == sorted(errors, reverse=True)
     assert errors[0] > 5 * errors[-1] > 0
     assert np.asarray(Image.open("difference.png"))[..., :3].max() > 50
 
+
+@pytest.mark.large
+def test_the_tutorials_report_works_in_a_browser(tutorial, monkeypatch):
+    monkeypatch.chdir(tutorial)
     dom = in_browser(
         "report.html",
         """const range = document.querySelector(".slider input");

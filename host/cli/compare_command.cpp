@@ -45,8 +45,9 @@ class Comparison {
     add("difference", "largest difference", found.largest);
     refuse_unused_limits();
     if (write == nullptr) return;
-    if (write == static_cast<ArrayWriter>(write_labelled_json))
+    if (write == static_cast<ArrayWriter>(write_labelled_json)) {
       throw std::runtime_error("--difference: it must be .png, .exr or .npy");
+    }
     StagedFiles files;
     naming_file(difference, [&] {
       write(format_of(difference) == "png" ? as_heat_map(found.map) : found.map, files.stage(difference));
@@ -132,8 +133,9 @@ class Comparison {
                               {"ratio", ratio},
                               {"noise", noise},
                               {"stages", stages}});
-    if (ratio - noise > limit)
+    if (ratio - noise > limit) {
       breaches.push_back(fmt::format("{} takes {:.3f} times as long, over --max-ratio {}", now.name, ratio, limit));
+    }
   }
 };
 
@@ -172,8 +174,9 @@ void compare(Words words) {
                                            comparison.second.string(), other));
     }
   }
-  if (kind != "images" && !comparison.difference.empty())
+  if (kind != "images" && !comparison.difference.empty()) {
     throw std::runtime_error("--difference: it is only for images");
+  }
   require_folder_of(comparison.difference);
   if (kind == "images") comparison.of_images();
   if (kind == "voxels") comparison.of_voxels();

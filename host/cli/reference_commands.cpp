@@ -37,8 +37,9 @@ Json text_like(const std::string& pattern) { return {{"type", "string"}, {"patte
 void add_choices(const std::vector<std::string>& choices, Json& forms) {
   std::string pattern;
   for (const std::string& choice : choices) {
-    if (choice == "number" || choice.find_first_not_of("0123456789") == std::string::npos)
+    if (choice == "number" || choice.find_first_not_of("0123456789") == std::string::npos) {
       forms.push_back({{"type", "number"}});
+    }
     pattern += pattern.empty() ? "^(" : "|";
     for (const char letter : choice) pattern += fmt::format("[{}{:c}]", letter, std::toupper(letter));
   }
@@ -157,8 +158,9 @@ std::string cell(std::string_view text) {
 }
 
 void reference(Words words) {
-  if (!parse_plugins("Prints every pass's keys and outputs as Markdown", "warpline reference", std::move(words)))
+  if (!parse_plugins("Prints every pass's keys and outputs as Markdown", "warpline reference", std::move(words))) {
     return;
+  }
   fmt::print("# Passes\n\n`warpline reference > docs/passes.md` writes this page from the passes' declarations.\n");
   for_each_pass([](const std::string& name, const std::string& about, const Ports& ports) {
     fmt::print("\n## {}\n\n{}.\n\n| Name | Is | Default | |\n|---|---|---|---|\n", name, cell(about));
@@ -166,8 +168,9 @@ void reference(Words words) {
       fmt::print("| `{}` | {} | {} | {} |\n", port.name, cell(kind),
                  port.need != Need::optional ? "required" : cell(preset), cell(port.about));
     };
-    for (const auto& input : ports.inputs)
+    for (const auto& input : ports.inputs) {
       print(input, (input.need == Need::one_or_more ? "inputs: " : "input: ") + input.type, "");
+    }
     for (const auto& param : ports.params) {
       const bool bounded = param.range.low != Range{}.low || param.range.high != Range{}.high;
       print(param, param.type + (bounded ? fmt::format(" from {} to {}", param.range.low, param.range.high) : ""),

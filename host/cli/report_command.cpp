@@ -21,8 +21,9 @@ void report(Words words) {
   app.add_option("--output", output, "the page (default report.html)")->type_name("FILE.html");
   app.add_option("--title", title, "its heading");
   if (!parse(app, std::move(words))) return;
-  if (format_of(output) != "html" && format_of(output) != "htm")
+  if (format_of(output) != "html" && format_of(output) != "htm") {
     throw std::runtime_error("--output: the page must be a .html file");
+  }
   require_folder_of(output);
   write_text(output, make_report(title, inputs, output.parent_path()));
   fmt::print("wrote {}\n", output.string());

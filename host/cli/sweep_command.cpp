@@ -31,8 +31,9 @@ Words expand_range(const std::string& text) {
     throw std::invalid_argument(fmt::format("the range {} does not reach its end within {} steps", text, max_values));
   }
   Words values;
-  for (int i = 0; i <= steps + 1e-9; ++i)
+  for (int i = 0; i <= steps + 1e-9; ++i) {
     values.push_back(fmt::format("{:.12g}", multiplies ? first * std::pow(step, i) : first + i * step));
+  }
   return values;
 }
 
@@ -41,8 +42,9 @@ std::pair<std::string, std::string> split_assignment(const std::string& word, co
   const size_t equals = word.find('=');
   if (equals == std::string::npos || equals + 1 == word.size()) throw std::invalid_argument("expected NAME=VALUE");
   std::string name = word.substr(0, equals);
-  if (name.find('.') == std::string::npos && find_named(pipeline.params, name) == nullptr)
+  if (name.find('.') == std::string::npos && find_named(pipeline.params, name) == nullptr) {
     std::ranges::replace(name, '-', '_');
+  }
   return {name, word.substr(equals + 1)};
 }
 
@@ -79,8 +81,9 @@ Pipeline::Sweep grid_of(const Invocation& invocation, const Words& varied, const
   for_each("--against", against, [&](const std::string& name, const std::string& value) {
     grid.against.emplace_back(name, Setting::from_command_line(value));
   });
-  if (grid.vary.empty() && pipeline.sweep.vary.empty())
+  if (grid.vary.empty() && pipeline.sweep.vary.empty()) {
     throw std::runtime_error("name what to vary, such as --vary size=640x480,1920x1080");
+  }
   return grid;
 }
 

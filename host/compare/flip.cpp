@@ -25,8 +25,9 @@ mat3 relative_xyz_from_rgb() {
 // CIELAB, with less chroma where it is dark (the Hunt effect).
 vec3 hunt_lab(vec3 xyz) {
   constexpr float knee = 6.0F / 29;
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     xyz[i] = xyz[i] > knee * knee * knee ? cbrtf(xyz[i]) : xyz[i] / (3 * knee * knee) + 4.0F / 29;
+  }
   const float lightness = 116 * xyz.y - 16;
   return {lightness, 5 * lightness * (xyz.x - xyz.y), 2 * lightness * (xyz.y - xyz.z)};
 }

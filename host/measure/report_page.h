@@ -45,7 +45,7 @@ inline constexpr std::string_view report_page_end = R"page(</script>
 const data = JSON.parse(document.getElementById("data").textContent);
 const palette = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#7a5195", "#8c6d31", "#444444",
                  "#a6b727", "#ef5675", "#17becf"];
-const colorOf = index => palette[index % palette.length];
+const colorOf = index => palette[index] ?? `hsl(${index * 137.5} 55% ${index % 2 ? 35 : 72}%)`;
 const unique = list => [...new Set(list)];
 const short = value => typeof value === "number" ? String(Number(value.toPrecision(4))) : String(value ?? "");
 
@@ -135,7 +135,7 @@ function scale(values, from, to) {
   const place = share => from + (to - from) * share;
   if (!values.every(value => typeof value === "number")) {
     const ticks = unique(values);
-    return {ticks, at: value => place((ticks.indexOf(value) + 0.5) / ticks.length)};
+    return {ticks, named: true, at: value => place((ticks.indexOf(value) + 0.5) / ticks.length)};
   }
   let low = Math.min(...values), high = Math.max(...values);
   if (low > 0 && high / low > 12) {
@@ -166,17 +166,17 @@ function plot(points, axes, [xName, xOf], [yName, yOf]) {
   const names = unique(points.map(seriesOf));
   const grid = {stroke: "#eaeef2"}, middle = {"text-anchor": "middle"};
   return [others.length ? legend(names) : null, svg("svg", {viewBox: "0 0 960 380", class: "plot"},
-    x.ticks.map(tick => [svg("path", {d: `M${x.at(tick)} 12 V330`, ...grid}),
-                         svg("text", {x: x.at(tick), y: 348, ...middle}, short(tick))]),
+    x.ticks.map((tick, i) => [svg("path", {d: `M${x.at(tick)} 12 V330`, ...grid}),
+      svg("text", {x: x.at(tick), y: 346 + (x.named ? i % 2 * 14 : 0), ...middle}, short(tick))]),
     y.ticks.map(tick => [svg("path", {d: `M70 ${y.at(tick)} H930`, ...grid}),
                          svg("text", {x: 62, y: y.at(tick) + 4, "text-anchor": "end"}, short(tick))]),
-    svg("text", {x: 500, y: 372, ...middle}, xName),
+    svg("text", {x: 500, y: 376, ...middle}, xName),
     svg("text", {transform: "translate(12 171) rotate(-90)", ...middle}, yName),
     names.map((name, i) => {
       const own = points.filter(point => seriesOf(point) === name)
         .map(point => ({point, cx: x.at(xOf(point)), cy: y.at(yOf(point))})).sort((a, b) => a.cx - b.cx);
       return [svg("polyline", {points: own.map(({cx, cy}) => `${cx},${cy}`).join(" "), fill: "none",
-                               stroke: colorOf(i), "stroke-width": 1.5}),
+                               stroke: colorOf(i), "stroke-width": x.named ? 0 : 1.5}),
               own.map(({point, cx, cy}) => svg("circle", {cx, cy, r: 4, fill: colorOf(i)},
                 svg("title", {}, `${point.name}: ${short(xOf(point))}, ${short(yOf(point))}`)))];
     }))];

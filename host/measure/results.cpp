@@ -54,8 +54,9 @@ CaseResult summarise(const std::string& name, const std::vector<const Json*>& ru
   for (const std::string& stage : split_at_bars(order)) {
     if (counters.contains(stage)) result.stages[stage] = 0;
   }
-  for (const auto& [key, samples] : counters)
+  for (const auto& [key, samples] : counters) {
     (is_counter(key) ? result.counters : result.stages)[key] = samples.median();
+  }
   return result;
 }
 
@@ -117,8 +118,9 @@ std::vector<CaseResult> cases_of(const Json& results) {
     if (!runs.contains(name)) names.push_back(name);
     runs[name].push_back(&run);
   }
-  for (const std::string& name : names)
+  for (const std::string& name : names) {
     cases.push_back(summarise(name, runs[name], results["context"].value("stages", "")));
+  }
   return cases;
 }
 

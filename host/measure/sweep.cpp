@@ -38,6 +38,7 @@ Json as_json(const Setting& setting) {
 
 std::string words_of(const Request& request) {
   std::vector<std::string> words;
+  words.reserve(request.params.size() + request.sets.size() + request.dumps.size());
   for (const auto& [name, value] : request.params) words.push_back(fmt::format("--{} {}", name, plain_text(value)));
   for (const auto& [name, value] : request.sets) words.push_back(fmt::format("--set {}={}", name, plain_text(value)));
   for (const auto& [name, value] : request.dumps) words.push_back(fmt::format("--dump {}={}", name, plain_text(value)));
@@ -113,15 +114,17 @@ Sweep::Sweep(Plan plan, std::shared_ptr<simt::Device> device)
   }
   Pipeline first = load_pipeline(plan_.source, points_[0].request);
   const Scheduler scheduler(device_, std::move(first.graph));
-  if (scheduler.live_nodes().empty())
+  if (scheduler.live_nodes().empty()) {
     throw std::runtime_error(plan_.source + " writes nothing: name an output, or use --dump");
+  }
   Request against;
   for (const auto& [name, value] : plan_.grid.against) assign(against, name, value);
   context_.insert({{"about", first.about},
                    {"parameters", plan_.source + " " + words_of(plan_.fixed)},
                    {"graph", outline_of(scheduler.graph(), scheduler.live_nodes())}});
-  if (!points_[0].against_key.empty())
+  if (!points_[0].against_key.empty()) {
     context_["reference"] = plan_.reference.empty() ? words_of(against) : plan_.reference.string();
+  }
   read_journal();
 }
 
@@ -141,8 +144,9 @@ void Sweep::read_journal() {
   std::ifstream lines(path);
   for (std::string line; !plan_.restart && std::getline(lines, line);) {
     const Json entry = Json::parse(line, nullptr, false);
-    if (entry.contains("key") && entry["key"].is_string() && entry.contains("result"))
+    if (entry.contains("key") && entry["key"].is_string() && entry.contains("result")) {
       journalled_[entry["key"]] = entry["result"];
+    }
   }
   journal_.open(path, std::ios::app);
   if (!journal_) throw std::runtime_error(path.string() + ": cannot write it");
@@ -180,8 +184,9 @@ const Array& Sweep::reference_for(const Point& point) {
     scheduler.render();
     reference_ = {point.against_key, picture_of(scheduler)};
   }
-  if (!fs::exists(plan_.folder / (reference_.first + ".png")))
+  if (!fs::exists(plan_.folder / (reference_.first + ".png"))) {
     save_picture(reference_.second, plan_.folder, reference_.first);
+  }
   return reference_.second;
 }
 
@@ -198,8 +203,9 @@ void Sweep::measure(Point& point) {
     Array picture = picture_of(scheduler);
     errors["picture"] = save_picture(picture, plan_.folder, point.key);
     // Rounding to 8 bits is no error of the point's.
-    if (format_of(plan_.reference) == "png")
+    if (format_of(plan_.reference) == "png") {
       picture = load_picture(plan_.folder / errors["picture"].get<std::string>());
+    }
     if (compares) {
       const ImageDifference difference = compare_images(reference, picture);
       errors["reference"] = point.against_key + ".png";
@@ -236,13 +242,15 @@ std::string Sweep::csv() const {
     bool operator==(const Column&) const = default;
   };
   std::vector<Column> columns;
+  columns.reserve(plan_.grid.vary.size());
   for (const auto& [name, values] : plan_.grid.vary) columns.push_back({"values", name});
   const auto add = [&](const Column& column) {
     if (std::ranges::find(columns, column) == columns.end()) columns.push_back(column);
   };
   for (const char* key : {"seconds", "spread", "peak_memory", "scratch", "psnr", "ssim", "flip", "picture", "error"}) {
-    if (std::ranges::any_of(points_, [&](const Point& point) { return point.result.contains(key); }))
+    if (std::ranges::any_of(points_, [&](const Point& point) { return point.result.contains(key); })) {
       add({nullptr, key});
+    }
   }
   for (const Point& point : points_) {
     const Json stages = point.result.value("stages", Json::object());

@@ -61,8 +61,9 @@ class CpuCompiler final : public Compiler {
 
   void compile(const Unit& unit, const fs::path& binary) const override {
     const fs::path source = binary.parent_path() / "kernel.cpp", log = binary.parent_path() / "log";
-    if (!(std::ofstream(source) << unit.text << exports << std::flush))
+    if (!(std::ofstream(source) << unit.text << exports << std::flush)) {
       throw std::runtime_error(source.string() + ": cannot write it");
+    }
     std::vector<std::string> words = command_;
     words.insert(words.end(),
                  {"-isystem", unit.headers, "-iquote", unit.own_folder, source, library_file(), "-o", binary});
@@ -73,8 +74,9 @@ class CpuCompiler final : public Compiler {
 
   Entry load(const fs::path& binary) const override {
     void* library = dlopen(binary.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr)
+    if (library == nullptr) {
       throw std::runtime_error(dlerror());  // NOLINT(concurrency-mt-unsafe): kept for each thread.
+    }
     const auto* facts = static_cast<const u32*>(dlsym(library, "warpline_facts"));
     return {facts[0], facts[1], reinterpret_cast<decltype(Entry::run_on_cpu)>(dlsym(library, "warpline_run"))};
   }

@@ -61,8 +61,9 @@ class CudaCompiler final : public Compiler {
     WL_FROM(nvrtc(), nvrtcAddNameExpression)(program, "warpline::simt::detail::run_on_gpu<CompiledKernel>");
 
     std::vector<std::string> options = options_;
-    for (const fs::path& folder : {unit.headers, unit.own_folder, toolkit_headers(), toolkit_headers() / "cccl"})
+    for (const fs::path& folder : {unit.headers, unit.own_folder, toolkit_headers(), toolkit_headers() / "cccl"}) {
       options.push_back("-I" + folder.string());
+    }
     std::vector<const char*> pointers;
     pointers.reserve(options.size());
     for (const std::string& option : options) pointers.push_back(option.c_str());
@@ -80,8 +81,9 @@ class CudaCompiler final : public Compiler {
       throw std::runtime_error(fetch(WL_FROM(nvrtc(), nvrtcGetProgramLogSize), WL_FROM(nvrtc(), nvrtcGetProgramLog)));
     }
     const std::string cubin = fetch(WL_FROM(nvrtc(), nvrtcGetCUBINSize), WL_FROM(nvrtc(), nvrtcGetCUBIN));
-    if (!(std::ofstream(binary, std::ios::binary) << cubin << std::flush))
+    if (!(std::ofstream(binary, std::ios::binary) << cubin << std::flush)) {
       throw std::runtime_error(binary.string() + ": cannot write it");
+    }
   }
 
   Entry load([[maybe_unused]] const fs::path& binary) const override {

@@ -17,8 +17,9 @@ class ToolkitLibrary {
     for (const char* folder : {"", "/usr/local/cuda/lib64/", "/usr/local/cuda/extras/CUPTI/lib64/"}) {
       if (handle_ == nullptr) handle_ = dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL);
     }
-    if (handle_ == nullptr)
+    if (handle_ == nullptr) {
       throw std::runtime_error(name + " is missing: install the CUDA Toolkit, or add it to LD_LIBRARY_PATH");
+    }
   }
 
   template <class Function>

@@ -25,8 +25,9 @@ double measure_bandwidth(Device& device) {
   std::chrono::duration<double> best(1e9);
   for (int round = 0; round < 3; ++round) {
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < copies; ++i)
+    for (int i = 0; i < copies; ++i) {
       check(cudaMemcpyAsync(to.get(), from.get(), bytes, cudaMemcpyDeviceToDevice), "copying");
+    }
     check(cudaDeviceSynchronize(), "copying");
     best = std::min<std::chrono::duration<double>>(best, std::chrono::steady_clock::now() - start);
   }

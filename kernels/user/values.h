@@ -16,8 +16,9 @@ struct Image {
 
   // Edges are clamped, here and below.
   WL_DEVICE vec4 at(ivec2 pixel) const {
-    if (channels == 4 && holds_integers == 0)
+    if (channels == 4 && holds_integers == 0) {
       return Aligned4(static_cast<const Aligned4*>(data)[index_of(pixel)]).value;
+    }
     if (empty()) return vec4(0);
     const size_t first = index_of(pixel) * channels;
     if (channels == 1) return {vec3(value(first)), 1};

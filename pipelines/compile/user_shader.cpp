@@ -73,14 +73,16 @@ void UserShader::store(const UserSource::Member& member, const Numbers& numbers)
 }
 
 void UserShader::require(const std::string& function) const {
-  if (source_ && !calls(function))
+  if (source_ && !calls(function)) {
     throw std::invalid_argument(fmt::format("{} has no {}", source_->path().string(), function));
+  }
 }
 
 void UserShader::refuse(const std::vector<std::string>& functions, std::string_view reason) const {
   for (const std::string& function : functions) {
-    if (calls(function))
+    if (calls(function)) {
       throw std::invalid_argument(fmt::format("{} has {}, but {}", source_->path().string(), function, reason));
+    }
   }
 }
 

@@ -70,8 +70,9 @@ size_t find_tokens(std::string_view code, const std::vector<std::string_view>& t
 
 Numbers read_preset(const UserSource::Member& member, std::string text) {
   if (member.type == "Image") {
-    if (!std::regex_match(text, std::regex(R"((Image)?\s*\{\s*\})")))
+    if (!std::regex_match(text, std::regex(R"((Image)?\s*\{\s*\})"))) {
       throw std::invalid_argument("write = {} to make an Image optional");
+    }
     return {};
   }
   if (member.type == "bool" && (text == "true" || text == "false")) return {text == "true" ? 1.0 : 0.0};
@@ -151,8 +152,9 @@ void UserSource::read_params(const fs::path& file, const std::string& text) {
       const size_t alignment = member.type == "Image" ? alignof(user::Image) : scalar;
       member.offset = divide_up(offset, alignment) * alignment;
       offset = member.offset + (member.type == "Image" ? sizeof(user::Image) : scalar * member.components);
-      if (offset > sizeof(user::Values))
+      if (offset > sizeof(user::Values)) {
         throw std::invalid_argument(fmt::format("Params has over {} bytes", sizeof(user::Values)));
+      }
       members_.push_back(std::move(member));
     } catch (const std::invalid_argument& error) {
       const auto line = std::ranges::count(std::string_view(code).substr(0, start), '\n') + 1;

@@ -11,10 +11,12 @@ Lens blend(const Lens& from, const Lens& to, double share) {
   return std::visit(
       [&]<class A, class B>(A lens, const B& next) -> Lens {
         if constexpr (std::is_same_v<A, B> && !std::is_same_v<A, dmat4>) {
-          if (share > 0)
+          if (share > 0) {
             lens.range = {std::min(lens.range.near, next.range.near), std::max(lens.range.far, next.range.far)};
-          if constexpr (std::is_same_v<A, Perspective>)
+          }
+          if constexpr (std::is_same_v<A, Perspective>) {
             lens.fov_degrees = glm::mix(lens.fov_degrees, next.fov_degrees, share);
+          }
           if constexpr (std::is_same_v<A, Orthographic>) lens.height = glm::mix(lens.height, next.height, share);
         }
         return lens;
@@ -53,8 +55,9 @@ class CameraPath final : public Pass {
     const auto key = [&](i64 offset) -> const Camera& {
       return keys_->views[closed_ ? (first + offset + count) % count : clamped<i64>(first + offset, 0, count - 1)];
     };
-    if (key(0).node || key(1).node)
+    if (key(0).node || key(1).node) {
       throw std::runtime_error("a camera that follows the scene's animation cannot be a key");
+    }
     if (t == 0) return key(0);
     const auto pose = [&](i64 offset) { return glm::inverse(key(offset).view_from_world); };
     const dvec3 a = pose(0)[3], b = pose(1)[3];
