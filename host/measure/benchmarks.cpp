@@ -23,11 +23,12 @@ void BenchmarkSuite::load(const Make& make) {
   const auto start = std::chrono::steady_clock::now();
   loaded_.scheduler = make();
   simt::Device& device = scheduler().stream().device();
+  device.reset_peak();
   loaded_.scheduler->render();
   loaded_.load_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   warm_up(scheduler());
   loaded_.bytes = device.bytes_in_use();
-  loaded_.peak_bytes = device.bytes_in_use();
+  loaded_.peak_bytes = device.peak_bytes();
   if (bandwidth_ != 0) count_traffic();
 }
 

@@ -196,6 +196,7 @@ void Sweep::measure(Point& point) {
   const Array reference = compares ? reference_for(point) : Array{};
   // On the CPU, the reference is in the device's memory.
   const size_t held_before = device_->bytes_in_use();
+  device_->reset_peak();
   Scheduler scheduler(device_, load_pipeline(plan_.source, point.request).graph);
   scheduler.render();
   Json errors = Json::object();
@@ -215,7 +216,7 @@ void Sweep::measure(Point& point) {
     }
   }
   warm_up(scheduler);
-  const size_t peak = device_->bytes_in_use() - held_before;
+  const size_t peak = device_->peak_bytes() - held_before;
   FrameSamples samples;
   for (u32 i = 0; i < plan_.repetitions; ++i) samples.add(scheduler.stream(), plan_.cache);
   result.update({{"seconds", samples.frame.median()},
