@@ -24,11 +24,10 @@ struct TileMasks {
   // A collective: the warp's largest triangle decides how wide the arithmetic has to be.
   WL_DEVICE void cover(const simt::Warp& warp, const Outline& outline, bool compact, ivec2 origin,
                        const Sampling& sampling) {
-    if constexpr (Tiles::height > 8) {
-      cover<i64, LongCrossing>(outline, origin, sampling);
-    } else if (!warp.any(!compact)) {
+    constexpr bool few_rows = Tiles::height <= 8;  // see ShortCrossing
+    if (few_rows && !warp.any(!compact)) {
       cover<i32, ShortCrossing>(outline, origin, sampling);
-    } else if (!Multisampled && !warp.any(outline.extent() >= short_extent)) {
+    } else if (few_rows && !Multisampled && !warp.any(outline.extent() >= short_extent)) {
       cover<i64, ShortCrossing>(outline, origin, sampling);
     } else {
       cover<i64, LongCrossing>(outline, origin, sampling);
