@@ -16,7 +16,7 @@ class PreviewVoxels final : public Pass {
     pass.param("azimuth", azimuth_, Range{-360, 360}, "of the view, in degrees from +Z towards +X");
     pass.param("elevation", elevation_, Range{-89, 89}, "of the view, in degrees; +Y is up");
     pass.color("background", background_, "linear colour");
-    pass.output("output", output_, "linear, premultiplied RGBA");
+    pass.output("output", output_, "a lit picture, in linear, premultiplied RGBA");
   }
 
   void record(simt::Stream& stream) override {
@@ -31,6 +31,7 @@ class PreviewVoxels final : public Pass {
     const double turn = glm::radians(azimuth_ - 50);
     const Array& picture =
         output_.set(Array::allocate(stream, Element::f32, Meaning::color, {size_.width, size_.height, 1}, 4));
+    if (voxels_->is_draft) return;
     stream.for_each_pixel(
         "voxel.preview", picture.size,
         voxel::Preview{{stream.parameters(levels), static_cast<i32>(levels.size() - 1)},

@@ -33,9 +33,9 @@ class Octree final : public Pass {
       const auto counter = allocate_zeros<u64>(stream, "voxel.octree", 1);
       const voxel::Bits bits = pyramid[level].view();
       stream.for_each("voxel.octree", bits.brick_count(), voxel::CountVoxels{{bits}, counter.data()});
-      measure_exactly(stream, counter, counts_[level], "nodes in a level of an octree");
-      levels[level] = {static_cast<u32>(total), counts_[level]};
-      total += counts_[level];
+      counts_[level].measure(stream, counter, "nodes in a level of an octree");
+      levels[level] = {static_cast<u32>(total), counts_[level].value()};
+      total += levels[level].count;
     }
     check_count(total, "nodes in an octree");
 
@@ -64,14 +64,14 @@ class Octree final : public Pass {
   Input<Voxels> voxels_;
   Output<Array> nodes_, mips_;
   PyramidStore pyramid_;
-  std::array<u32, 16> counts_{};
+  std::array<ExactCount, 16> counts_;
 };
 
 class DistanceField final : public Pass {
  public:
   void describe(Ports& pass) override {
     pass.input("voxels", voxels_, "the grid");
-    pass.output("output", output_, "with the distance to its surface in world units, negative in set voxels");
+    pass.output("output", output_, "the grid with the distance to its surface in world units, negative in set voxels");
   }
 
   void record(simt::Stream& stream) override {

@@ -31,10 +31,10 @@ class Voxelize final : public Pass {
               Need::optional);
 
     pass.output("output", output_, "the grid");
-    pass.output("color", color_, "with linear RGB from materials, textures and vertex colours");
-    pass.output("normal", normal_, "with unit normals");
-    pass.output("material", material_, "with the index of the material that weighs most");
-    pass.output("attribute", attribute_, "with the vertex attribute named by the parameter");
+    pass.output("color", color_, "the grid with linear RGB from materials, textures and vertex colours");
+    pass.output("normal", normal_, "the grid with unit normals");
+    pass.output("material", material_, "the grid with the index of the material that weighs most");
+    pass.output("attribute", attribute_, "the grid with the vertex attribute named by the parameter");
     pass.output("coordinates", coordinates_, "(N, 3): the voxels of the surface");
     pass.output("offsets", offsets_, "(N + 1): where each of those voxels' triangles start");
     pass.output("triangles", triangles_, "the triangles that touch each, in input order");
@@ -79,6 +79,7 @@ class Voxelize final : public Pass {
     }
 
     const VoxelLists lists = lister_.list(stream, subject_, surface);
+    voxels.is_draft = lists.is_draft;
     coordinates_.set(lists.voxels);
     offsets_.set(lists.offsets);
     triangles_.set(lists.triangles);
@@ -104,7 +105,7 @@ class Voxelize final : public Pass {
     const auto values = [&](Output<Voxels>& output, Element element, Meaning meaning, u32 columns) {
       return output
           .set({voxels.grid, voxels.bits, lists.surface,
-                Array::allocate(stream, element, meaning, {1, lists.surface.count, 1}, columns)})
+                Array::allocate(stream, element, meaning, {1, lists.surface.count, 1}, columns), voxels.is_draft})
           .values;
     };
     const voxel::SurfaceVertexShader vertices;

@@ -24,10 +24,10 @@ void clear(simt::Stream& stream, std::string_view name, const voxel::Clear& rang
   stream.launch(name, static_cast<u32>(ranges.blocks()), ranges);
 }
 
-void measure_exactly(simt::Stream& stream, const simt::Buffer<u64>& counter, u32& known, std::string_view of_what) {
-  stream.check(counter, [&known, of_what](const std::vector<u64>& counted) {
+void ExactCount::measure(simt::Stream& stream, const simt::Buffer<u64>& counter, std::string_view of_what) {
+  stream.check(counter, [this, of_what](const std::vector<u64>& counted) {
     check_count(counted[0], of_what);
-    return std::exchange(known, static_cast<u32>(counted[0])) == counted[0];
+    return std::exchange(value_, static_cast<u32>(counted[0])) == counted[0];
   });
 }
 
@@ -59,11 +59,11 @@ GridStore::Opened GridStore::open(simt::Stream& stream, ivec3 size, bool sparse)
 
 RankedGrid Ranker::rank(simt::Stream& stream, const BitGrid& bits) {
   const u32 bricks = bits.view().brick_count();
-  const RankedGrid ranked{bits, stream.allocate<u32>(bricks), stream.allocate<u16>(bits.words.size()), count_};
+  const RankedGrid ranked{bits, stream.allocate<u32>(bricks), stream.allocate<u16>(bits.words.size()), count_.value()};
   const auto total = allocate_zeros<u64>(stream, "voxel.rank", 1);
   stream.for_each("voxel.rank", bricks, voxel::CountVoxels{ranked.view(), total.data()});
   simt::exclusive_sum(stream, "voxel.rank", ranked.before_brick.data(), ranked.before_brick.data(), bricks);
-  measure_exactly(stream, total, count_, "voxels with values");
+  count_.measure(stream, total, "voxels with values");
   return ranked;
 }
 

@@ -23,8 +23,18 @@ simt::Buffer<T> allocate_zeros(simt::Stream& stream, std::string_view name, size
   return {words.memory(), count};
 }
 
-// Has the frame replayed until `known` is the counter's value.
-void measure_exactly(simt::Stream& stream, const simt::Buffer<u64>& counter, u32& known, std::string_view of_what);
+// A count that sizes an output, and so has to be exact.
+class ExactCount {
+ public:
+  u32 value() const { return value_.value_or(0); }
+  // If not, the frame is sure to be replayed.
+  bool is_known() const { return value_.has_value(); }
+  // Has the frame replayed until the value is the counter's.
+  void measure(simt::Stream& stream, const simt::Buffer<u64>& counter, std::string_view of_what);
+
+ private:
+  std::optional<u32> value_;
+};
 
 // The memory of one grid.
 class GridStore {
@@ -51,9 +61,10 @@ class GridStore {
 class Ranker {
  public:
   RankedGrid rank(simt::Stream& stream, const BitGrid& bits);
+  bool knows_count() const { return count_.is_known(); }
 
  private:
-  u32 count_ = 0;
+  ExactCount count_;
 };
 
 // Each level has half the voxels of the one before along each axis, down to a single voxel.

@@ -8,11 +8,17 @@ namespace warpline {
 VoxelLists VoxelLister::list(simt::Stream& stream, const VoxelSubject& subject, const BitGrid& surface,
                              const VertexStage& vertices) {
   const RankedGrid ranked = ranker_.rank(stream, surface);
+  const u32 pairs = pairs_.value();
   const auto integers = [&](u32 columns, u32 rows) {
     return Array::allocate(stream, Array::list(Element::i32, rows, columns));
   };
-  VoxelLists lists{ranked, integers(3, ranked.count), integers(1, ranked.count + 1), integers(1, pairs_),
-                   subject.meshes(stream)};
+  VoxelLists lists{ranked,
+                   integers(3, ranked.count),
+                   integers(1, ranked.count + 1),
+                   integers(1, pairs),
+                   subject.meshes(stream),
+                   !pairs_.is_known()};
+  if (!ranker_.knows_count()) return lists;
   stream.for_each("voxel.list", size_t{surface.view().brick_count()} * (voxel::brick_words / voxel::ListVoxels::words),
                   voxel::ListVoxels{ranked.view(), lists.voxels.data<ivec3>(), ranked.count});
 
@@ -29,25 +35,25 @@ VoxelLists VoxelLister::list(simt::Stream& stream, const VoxelSubject& subject, 
     vertices.by_size(subject, bins.queues.tiling, [&]<class Huge>(Huge) {
       stream.launch("voxel.list", ranked.count != 0 ? bins.queues.task_capacity : 0,
                     voxel::FineScatter<voxel::Conservative, voxel::ListTriangles, Huge::value>{
-                        bins.queues, {ranked.view(), cursors.data(), ids, ranked.count, pairs_}});
+                        bins.queues, {ranked.view(), cursors.data(), ids, ranked.count, pairs}});
     });
   };
   draw(nullptr);
   stream.for_each("voxel.list", divide_up(ranked.count, voxel::SumCounts::counts_per_thread),
                   voxel::SumCounts{cursors.data(), ranked.count, total.data()});
-  measure_exactly(stream, total, pairs_, "pairs of a triangle and a voxel");
+  pairs_.measure(stream, total, "pairs of a triangle and a voxel");
   simt::exclusive_sum(stream, "voxel.list", cursors.data(), lists.offsets.data<u32>(), ranked.count + 1);
-  if (pairs_ == 0) return lists;
+  if (pairs == 0) return lists;
   simt::exclusive_sum(stream, "voxel.list", cursors.data(), cursors.data(), ranked.count + 1);
   draw(lists.triangles.data<u32>());
   // As the bits of floats, ids keep their order.
-  const auto no_payloads = stream.allocate<u32>(pairs_);
+  const auto no_payloads = stream.allocate<u32>(pairs);
   const abuffer::Items items{lists.triangles.data<u32>(), no_payloads.data()};
   sorter_.sort(stream, {.offsets = lists.offsets.data<u32>(),
                         .count = ranked.count,
                         .in = items,
                         .out = items,
-                        .items = pairs_,
+                        .items = pairs,
                         .covers_items = false});
   return lists;
 }

@@ -80,6 +80,7 @@ struct VoxelLists {
   RankedGrid surface;
   Array voxels, offsets, triangles;  // int32: (N, 3), (N + 1) and (offsets[N])
   voxel::Meshes meshes;
+  bool is_draft;  // as for `Voxels`
 
   voxel::Lists view() const {
     return {voxels.data<ivec3>(), offsets.data<u32>(), triangles.data<u32>(), static_cast<u32>(triangles.count())};
@@ -105,7 +106,7 @@ class VoxelLister {
   Ranker ranker_;
   Binner binner_;
   SegmentSorter sorter_;
-  u32 pairs_ = 0;
+  ExactCount pairs_;
 };
 
 }  // namespace warpline

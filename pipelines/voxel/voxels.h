@@ -53,6 +53,7 @@ struct Voxels {
   // `values` has a row for each voxel of `valued`. Without that, it is empty or has one for every voxel, z fastest.
   std::optional<RankedGrid> valued;
   Array values;
+  bool is_draft = false;  // sizes are still being measured, and the frame will be replayed, so spend nothing on it
 
   bool has_values() const { return valued || values.count() != 0; }
   bool values_all() const { return valued && valued->bits.words.data() == bits.words.data(); }
