@@ -1,8 +1,9 @@
 # Shared by run.sh and test.sh: system packages, and what this machine offers of CUDA.
 
 build_packages=(
-  build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libisal-dev libfmt-dev libglm-dev
-  libnanovdb-dev libopenexr-dev libspng-dev libstb-dev libtbb-dev libtinygltf-dev nlohmann-json3-dev zlib1g-dev
+  build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libdraco-dev libfmt-dev
+  libglm-dev libisal-dev libmeshoptimizer-dev libnanovdb-dev libopenexr-dev libspng-dev libstb-dev libtbb-dev
+  libtinygltf-dev nlohmann-json3-dev zlib1g-dev
 )
 
 # Installs those of the named Debian or Ubuntu packages that are missing.

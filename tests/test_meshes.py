@@ -161,12 +161,8 @@ def test_wrong_gltf_is_named(warpline):
 
 def test_sample_files_give_the_values_of_other_readers(warpline, data):
     meshes = json.loads((data / "formats/expected.json").read_text())["meshes"]
-    readable = [name for name in meshes if name.endswith((".ply", ".gltf", ".glb"))]
-    assert len(readable) > 15
-    for name in readable:
-        if "Draco" in name or "Meshopt" in name:
-            assert "not supported" in warpline.fails("info", data / "formats" / name)
-            continue
+    assert len(meshes) > 30
+    for name in meshes:
         info, expected = warpline.info(data / "formats" / name), meshes[name]
         box = expected["bbox_min"] + expected["bbox_max"]
         assert info["triangles"] == expected["triangles"], name

@@ -1,11 +1,9 @@
 #include "host/io/files.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 
 namespace warpline {
@@ -39,6 +37,11 @@ std::string read_file(const fs::path& path, size_t limit) {
   });
 }
 
+bool is_plain_file(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent);
+}
+
 std::string format_of(const fs::path& path) {
   const std::string extension = lowercase(path.extension().string());
   return extension == ".gz" ? format_of(path.stem()) : extension.substr(extension.empty() ? 0 : 1);
@@ -46,33 +49,6 @@ std::string format_of(const fs::path& path) {
 
 void warn(const fs::path& path, std::string_view message) {
   fmt::print(stderr, "warpline: warning: {}: {}\n", path.string(), message);
-}
-
-StagedFiles::~StagedFiles() {
-  std::error_code ignored;
-  for (const File& file : files_) fs::remove(file.temporary, ignored);
-}
-
-fs::path StagedFiles::stage(const fs::path& destination) {
-  static std::atomic<u32> serial = 0;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(destination));
-  if (std::ranges::find(files_, resolved, &File::resolved) != files_.end()) {
-    throw std::runtime_error("two outputs are to be written to it");
-  }
-  if (fs::exists(resolved) && !fs::is_regular_file(resolved)) throw std::runtime_error("it is not a regular file");
-  const fs::path temporary = resolved.parent_path() / fmt::format(".warpline-{}-{}.part", getpid(), serial++);
-  files_.push_back({destination, resolved, temporary});
-  return temporary;
-}
-
-std::vector<fs::path> StagedFiles::commit() {
-  std::vector<fs::path> written;
-  for (const File& file : files_) {
-    naming_file(file.named, [&] { fs::rename(file.temporary, file.resolved); });
-    written.push_back(file.named);
-  }
-  files_.clear();
-  return written;
 }
 
 }  // namespace warpline

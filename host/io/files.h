@@ -13,6 +13,9 @@ inline constexpr size_t max_file_bytes = size_t{8} << 30;
 // Gzipped files are unpacked. `limit` is on the unpacked size.
 std::string read_file(const std::filesystem::path& path, size_t limit = max_file_bytes);
 
+// For a file that another one names: reading a pipe or a device might never end.
+bool is_plain_file(const std::filesystem::path& path);
+
 // The extension in lower case, without the dot, and without a final ".gz".
 std::string format_of(const std::filesystem::path& path);
 
@@ -23,6 +26,8 @@ template <class Step>
 auto naming_file(const std::filesystem::path& path, const Step& step) {
   try {
     return step();
+  } catch (const std::bad_alloc&) {
+    throw std::runtime_error(path.string() + ": the host is out of memory");
   } catch (const std::exception& error) {
     throw std::runtime_error(path.string() + ": " + error.what());
   }

@@ -5,14 +5,20 @@
 
 namespace warpline {
 
+constexpr const char* mesh_formats = ".gltf, .glb, .obj, .ply, .stl or .off, each also as .gz";
+
 Scene load_scene(const std::filesystem::path& path, int animation) {
-  const std::string format = format_of(path);
-  if (format != "ply" && format != "gltf" && format != "glb") {
-    throw std::runtime_error(fmt::format("{}: a mesh must be .gltf, .glb or .ply, each also as .gz", path.string()));
-  }
+  const std::map<std::string, std::function<Scene(std::string_view)>> readers{
+      {"glb", [&](std::string_view bytes) { return read_gltf(bytes, path, animation); }},
+      {"obj", [&](std::string_view bytes) { return read_obj(bytes, path); }},
+      {"ply", read_ply},
+      {"stl", read_stl},
+      {"off", read_off}};
+  const auto reader = readers.find(format_of(path) == "gltf" ? "glb" : format_of(path));
+  if (reader == readers.end())
+    throw std::runtime_error(fmt::format("{}: a mesh must be {}", path.string(), mesh_formats));
   const std::string bytes = read_file(path);
-  Scene scene =
-      naming_file(path, [&] { return format == "ply" ? read_ply(bytes) : read_gltf(bytes, path, animation); });
+  Scene scene = naming_file(path, [&] { return reader->second(bytes); });
   scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();
   return scene;
 }
@@ -22,7 +28,7 @@ namespace {
 class LoadMesh final : public Pass {
  public:
   void describe(Ports& pass) override {
-    pass.file("path", path_, "a mesh: .gltf, .glb or .ply, each also as .gz");
+    pass.file("path", path_, std::string("a mesh: ") + mesh_formats);
     pass.param("animation", animation_, Range{-1, 1e6}, "the glTF animation to play, if there is any; -1 for none");
     pass.output("output", output_, "its geometry, materials, lights and cameras");
   }
@@ -38,7 +44,7 @@ class LoadMesh final : public Pass {
 class MeshOr final : public Pass {
   void describe(Ports& pass) override {
     pass.input("otherwise", otherwise_, "the scene to use without a file");
-    pass.file("path", path_, "a mesh: .gltf, .glb or .ply; without one, the pipeline's own scene", Need::optional);
+    pass.file("path", path_, "a mesh; without one, the pipeline's own scene", Need::optional);
     pass.output("output", output_, "one or the other");
   }
 
@@ -49,7 +55,8 @@ class MeshOr final : public Pass {
   Output<Scene> output_;
 };
 
-const Registration<LoadMesh> load_mesh("load_mesh", "Reads glTF, GLB or PLY, gzipped or not");
+const Registration<LoadMesh> load_mesh("load_mesh",
+                                       "Reads glTF (with Draco or meshopt), OBJ, PLY, STL or OFF, gzipped or not");
 const Registration<MeshOr> mesh_or("mesh_or", "Reads a mesh if one is named, and otherwise passes a scene on");
 
 }  // namespace

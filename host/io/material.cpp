@@ -22,6 +22,11 @@ Bitmap decode_bitmap(std::string_view bytes) {
   return bitmap;
 }
 
+Bitmap load_bitmap(const std::filesystem::path& path) {
+  const std::string bytes = read_file(path);
+  return naming_file(path, [&] { return decode_bitmap(bytes); });
+}
+
 namespace {
 
 class SetMaterial final : public Pass {

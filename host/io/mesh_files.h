@@ -11,12 +11,14 @@ namespace warpline {
 Scene load_scene(const std::filesystem::path& path, int animation = -1);
 
 Scene read_ply(std::string_view bytes);
+Scene read_stl(std::string_view bytes);
+Scene read_off(std::string_view bytes);
+// These two find other files beside `path`.
+Scene read_obj(std::string_view bytes, const std::filesystem::path& path);
 Scene read_gltf(std::string_view bytes, const std::filesystem::path& path, int animation);
 
-// PNG or JPEG.
+// PNG, JPEG, TGA or BMP.
 Bitmap decode_bitmap(std::string_view bytes);
-
-// Appends n - 2 triangles that cover a simple polygon, concave or not.
-void triangulate(std::span<const u32> polygon, const std::vector<vec3>& positions, std::vector<u32>& indices);
+Bitmap load_bitmap(const std::filesystem::path& path);
 
 }  // namespace warpline

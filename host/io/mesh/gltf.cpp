@@ -6,7 +6,8 @@
 #include <ranges>
 
 #include "host/io/files.h"
-#include "host/io/gltf_materials.h"
+#include "host/io/mesh/gltf_materials.h"
+#include "host/io/mesh/gltf_parser.h"
 #include "host/io/mesh_files.h"
 
 namespace warpline {
@@ -15,56 +16,7 @@ namespace {
 using gltf::item;
 using gltf::read_accessor;
 
-constexpr std::array<std::string_view, 6> supported_extensions{
-    "KHR_lights_punctual",   "KHR_materials_unlit",   "KHR_materials_emissive_strength",
-    "KHR_mesh_quantization", "KHR_texture_transform", "EXT_mesh_gpu_instancing"};
-
-bool keep_encoded(tinygltf::Image* image, int /*index*/, std::string* /*error*/, std::string* /*warning*/,
-                  int /*width*/, int /*height*/, const unsigned char* bytes, int size, void* /*user*/) {
-  if (image->bufferView < 0) image->image.assign(bytes, bytes + size);
-  return true;
-}
-
-// The parser does not check that an image's view lies within its buffer.
-void copy_embedded_images(tinygltf::Model& model) {
-  for (tinygltf::Image& image : model.images) {
-    if (image.bufferView < 0) continue;
-    const auto& view = item(model.bufferViews, image.bufferView, "buffer view");
-    const std::span bytes(item(model.buffers, view.buffer, "buffer").data);
-    if (view.byteOffset > bytes.size() || view.byteLength > bytes.size() - view.byteOffset) {
-      throw std::runtime_error("an image reaches past the end of its buffer");
-    }
-    const auto encoded = bytes.subspan(view.byteOffset, view.byteLength);
-    image.image.assign(encoded.begin(), encoded.end());
-  }
-}
-
-tinygltf::Model parse(std::string_view bytes, const std::filesystem::path& path) {
-  if (bytes.size() > std::numeric_limits<u32>::max()) throw std::runtime_error("a glTF file may hold at most 4 GiB");
-  tinygltf::TinyGLTF parser;
-  parser.SetImageLoader(keep_encoded, nullptr);
-  tinygltf::Model model;
-  std::string error, warning;
-  const std::string folder = std::filesystem::absolute(path).parent_path().string();
-  const bool parsed =
-      bytes.starts_with("glTF")
-          ? parser.LoadBinaryFromMemory(&model, &error, &warning, reinterpret_cast<const unsigned char*>(bytes.data()),
-                                        bytes.size(), folder)
-          : parser.LoadASCIIFromString(&model, &error, &warning, bytes.data(), bytes.size(), folder);
-  for (const std::string& extension : model.extensionsRequired) {
-    if (std::ranges::find(supported_extensions, extension) == supported_extensions.end()) {
-      throw std::runtime_error(fmt::format("it requires the extension {}, which is not supported", extension));
-    }
-  }
-  const auto first_line = [](const std::string& text) { return text.substr(0, text.find('\n')); };
-  if (!parsed) throw std::runtime_error("not valid glTF, or cut short: " + first_line(error));
-  if (!warning.empty()) warn(path, first_line(warning));
-  if (!model.skins.empty()) warn(path, "skins are not applied");
-  copy_embedded_images(model);
-  return model;
-}
-
-void assemble(int mode, const std::vector<u32>& in, Geometry& geometry) {
+void assemble(int mode, std::vector<u32> in, Geometry& geometry) {
   std::vector<u32>& out = geometry.indices;
   if (mode < TINYGLTF_MODE_POINTS || mode > TINYGLTF_MODE_TRIANGLE_FAN) {
     throw std::runtime_error(fmt::format("{} is not a primitive mode", mode));
@@ -80,10 +32,20 @@ void assemble(int mode, const std::vector<u32>& in, Geometry& geometry) {
   } else if (mode == TINYGLTF_MODE_TRIANGLE_FAN) {
     for (size_t i = 0; i + 2 < in.size(); ++i) out.insert(out.end(), {in[i + 1], in[i + 2], in[0]});
   } else if (in.size() % static_cast<size_t>(geometry.topology) == 0) {
-    out = in;
+    out = std::move(in);
   } else {
     throw std::runtime_error(fmt::format("a primitive's {} indices do not make whole triangles or lines", in.size()));
   }
+}
+
+// Primitives often share long arrays of vertices. Gives the range that these use, and counts them from its start.
+gltf::Window rebase(std::vector<u32>& indices, size_t vertices) {
+  if (indices.empty()) return {0, 0};
+  const auto [first, last] = std::ranges::minmax(indices);
+  if (last >= vertices)
+    throw std::runtime_error(fmt::format("index {} is out of range: there are {} vertices", last, vertices));
+  for (u32& index : indices) index -= first;
+  return {first, size_t{last} - first + 1};
 }
 
 template <class Vector>
@@ -150,12 +112,21 @@ class Converter {
     return node;
   }
 
+  void check_instances(size_t more) const {
+    if (constexpr size_t most = 1 << 24;
+        more > most - least(most, greatest(scene_.instances.size(), scene_.nodes.size()))) {
+      throw std::runtime_error(fmt::format("it has more than {} instances", most));
+    }
+  }
+
   void add_instances(const tinygltf::Node& source, u32 node) {
     std::vector<Node> copies;
     const auto& arrays = gltf::extension_value(source.extensions, "EXT_mesh_gpu_instancing", "attributes");
     const auto read = [&](const char* key, auto Node::* member) {
       if (!arrays.Has(key)) return;
-      const auto values = read_accessor<vec4>(model_, arrays.Get(key).GetNumberAsInt());
+      const int accessor = arrays.Get(key).GetNumberAsInt();
+      check_instances(item(model_.accessors, accessor, "accessor").count);
+      const auto values = read_accessor<vec4>(model_, accessor);
       copies.resize(std::max(copies.size(), values.size()), {.parent = node});
       for (size_t i = 0; i < values.size(); ++i) copies[i].*member = dvec4(values[i]);
     };
@@ -181,33 +152,55 @@ class Converter {
         warn(path_, "morph targets are not applied");
       }
     }
+    check_instances(meshes_[mesh].size());
     for (const Instance& part : meshes_[mesh]) {
       scene_.instances.push_back({part.geometry, part.material, node, objects_});
     }
     ++objects_;
   }
 
-  std::shared_ptr<const Geometry> read_geometry(const tinygltf::Primitive& primitive) const {
+  // A small file can name one large array many times.
+  void spend(size_t bytes) {
+    if (bytes > max_file_bytes - spent_)
+      throw std::runtime_error(fmt::format("its meshes come to more than {} MiB", max_file_bytes >> 20));
+    spent_ += bytes;
+  }
+
+  std::shared_ptr<const Geometry> read_geometry(const tinygltf::Primitive& primitive) {
     const gltf::UvMapping mapping = primitive.material >= 0
                                         ? gltf::uv_mapping(item(model_.materials, primitive.material, "material"))
                                         : gltf::UvMapping{};
     Geometry geometry;
+    const size_t vertices = item(model_.accessors, primitive.attributes.at("POSITION"), "accessor").count;
+    gltf::Window used;
+    std::vector<u32> indices;
+    if (primitive.indices >= 0) {
+      indices = read_accessor<u32>(model_, primitive.indices);
+      used = rebase(indices, vertices);
+    }
     for (const auto& [name, accessor] : primitive.attributes) {
+      if (const size_t count = item(model_.accessors, accessor, "accessor").count; count != vertices) {
+        throw std::runtime_error(fmt::format("{} has {} values for {} vertices", name, count, vertices));
+      }
+      spend(least(used.count, vertices) * sizeof(vec4));
       if (name == "POSITION") {
-        geometry.positions = read_accessor<vec3>(model_, accessor);
+        geometry.positions = read_accessor(model_, accessor, vec3(0), used);
         continue;
       }
       const auto& values = (geometry.attributes[name] = {std::min(gltf::accessor_components(model_, accessor), 4U),
-                                                         read_accessor(model_, accessor, vec4(0, 0, 0, 1))})
+                                                         read_accessor(model_, accessor, vec4(0, 0, 0, 1), used)})
                                .values;
       if (name == "NORMAL") geometry.normals.assign(values.begin(), values.end());
       if (name == "COLOR_0") geometry.colors = values;
       if (name != fmt::format("TEXCOORD_{}", mapping.set)) continue;
       for (const vec4& uv : values) geometry.uvs.push_back(mapping.transform * vec3(uv.x, uv.y, 1));
     }
-    std::vector<u32> indices(primitive.indices < 0 ? geometry.positions.size() : 0);
-    std::iota(indices.begin(), indices.end(), 0);
-    assemble(primitive.mode, primitive.indices < 0 ? indices : read_accessor<u32>(model_, primitive.indices), geometry);
+    if (primitive.indices < 0) {
+      indices.resize(vertices);
+      std::iota(indices.begin(), indices.end(), 0);
+    }
+    spend(indices.size() * sizeof(u32));
+    assemble(primitive.mode, std::move(indices), geometry);
     return seal(std::move(geometry));
   }
 
@@ -262,12 +255,13 @@ class Converter {
   std::vector<std::optional<u32>> placed_;
   std::vector<std::vector<Instance>> meshes_;
   u32 objects_ = 0;
+  size_t spent_ = 0;
 };
 
 }  // namespace
 
 Scene read_gltf(std::string_view bytes, const std::filesystem::path& path, int animation) {
-  const tinygltf::Model model = parse(bytes, path);
+  const tinygltf::Model model = gltf::parse(bytes, path);
   return Converter(model, path).convert(animation);
 }
 

@@ -1,11 +1,15 @@
-// Ear clipping (Meisters 1975), in the plane of the polygon's area vector.
+#include "host/io/mesh/polygons.h"
+
 #include <algorithm>
 #include <numeric>
+#include <span>
 
-#include "host/io/mesh_files.h"
+#include "pipelines/srgb.h"
 
 namespace warpline {
+namespace {
 
+// Ear clipping (Meisters 1975), in the plane of the polygon's area vector.
 void triangulate(std::span<const u32> polygon, const std::vector<vec3>& positions, std::vector<u32>& indices) {
   const size_t count = polygon.size();
   if (count < 3) return;
@@ -45,6 +49,39 @@ void triangulate(std::span<const u32> polygon, const std::vector<vec3>& position
     --left;
     if (failures < left) failures = 0;
   }
+}
+
+}  // namespace
+
+std::vector<u32> Polygons::triangles(const std::vector<vec3>& positions) && {
+  if (std::ranges::all_of(lengths, [](u32 length) { return length == 3; })) return std::move(corners);
+  std::vector<u32> indices;
+  size_t first = 0;
+  for (const u32 length : lengths) {
+    triangulate(std::span(corners).subspan(first, length), positions, indices);
+    first += length;
+  }
+  return indices;
+}
+
+std::vector<vec4> linear_colors(std::vector<vec4> colors) {
+  const bool are_bytes =
+      std::ranges::any_of(colors, [](vec4 color) { return greatest(color.r, color.g, color.b) >= 2; });
+  for (vec4& color : colors) {
+    for (int i = 0; i < 3; ++i) color[i] = static_cast<float>(srgb_to_linear(are_bytes ? color[i] / 255 : color[i]));
+  }
+  return colors;
+}
+
+Scene scene_of_plain_mesh(Geometry geometry) {
+  if (geometry.indices.empty()) {
+    geometry.topology = raster::Topology::points;
+    geometry.indices.resize(geometry.positions.size());
+    std::iota(geometry.indices.begin(), geometry.indices.end(), 0);
+  }
+  Material material;
+  if (!geometry.colors.empty()) material.base_color = vec4(1);
+  return Scene::of(std::move(geometry), material);
 }
 
 }  // namespace warpline

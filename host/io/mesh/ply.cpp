@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "host/io/mesh/polygons.h"
+#include "host/io/mesh/text.h"
 #include "host/io/mesh_files.h"
 #include "pipelines/ports.h"
 #include "pipelines/srgb.h"
@@ -38,12 +39,8 @@ std::string_view take_word(std::string_view& text) {
 
 template <class T>
 T parse(std::string_view word) {
-  T value{};
-  const auto [end, error] = std::from_chars(word.begin() + (word.starts_with('+') ? 1 : 0), word.end(), value);
-  if (error != std::errc{} || end != word.end()) {
-    throw std::runtime_error(fmt::format("expected a number, found '{}'", word.substr(0, 40)));
-  }
-  return value;
+  if (const std::optional<T> value = parse_number<T>(word)) return *value;
+  throw std::runtime_error(fmt::format("expected a number, found '{}'", word.substr(0, 40)));
 }
 
 Type type_named(const std::string& name) {
@@ -59,8 +56,7 @@ class Reader {
  public:
   std::vector<Element> elements;
 
-  explicit Reader(std::string_view bytes) : rest_(bytes) {
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
+  explicit Reader(std::string_view bytes) : rest_(without_byte_order_mark(bytes)) {
     if (lowercase(take_word(rest_)) != "ply") {
       throw std::runtime_error("it does not start with 'ply' in ASCII or UTF-8");
     }
@@ -231,29 +227,6 @@ class Vertices {
   std::vector<std::vector<double>> columns_;
 };
 
-// Faces are cut into triangles afterwards, as a file may list them before its vertices.
-struct Faces {
-  std::vector<u32> corners, lengths;
-  bool all_triangles = true;
-
-  void read(Reader& reader, const Property& property, size_t vertices) {
-    const u32 length = lengths.emplace_back(reader.length(property));
-    all_triangles &= length == 3;
-    for (u32 i = 0; i < length; ++i) corners.push_back(reader.index(property.type, vertices));
-  }
-
-  std::vector<u32> triangles(const std::vector<vec3>& positions) && {
-    if (all_triangles) return std::move(corners);
-    std::vector<u32> indices;
-    size_t first = 0;
-    for (const u32 length : lengths) {
-      triangulate(std::span(corners).subspan(first, length), positions, indices);
-      first += length;
-    }
-    return indices;
-  }
-};
-
 bool lists_corners(const Property& property) {
   return property.length_type && (property.name == "vertex_indices" || property.name == "vertex_index");
 }
@@ -265,7 +238,7 @@ Scene read_ply(std::string_view bytes) {
   const Element* vertices = find_named(reader.elements, "vertex");
   if (vertices == nullptr) throw std::runtime_error("it has no 'vertex' element");
   Geometry geometry;
-  Faces faces;
+  Polygons faces;
   std::vector<u32> edges;
   for (const Element& element : reader.elements) {
     reader.expect(element.count);
@@ -282,7 +255,8 @@ Scene read_ply(std::string_view bytes) {
     for (size_t row = 0; row < element.count; ++row, reader.end_row()) {
       for (const Property& property : element.properties) {
         if (are_faces && &property == &*corners) {
-          faces.read(reader, property, vertices->count);
+          for (u32 left = faces.lengths.emplace_back(reader.length(property)); left != 0; --left)
+            faces.corners.push_back(reader.index(property.type, vertices->count));
         } else if (are_edges && (property.name == "vertex1" || property.name == "vertex2")) {
           edges.push_back(reader.index(property.type, vertices->count));
         } else {
@@ -298,13 +272,8 @@ Scene read_ply(std::string_view bytes) {
   } else if (!edges.empty()) {
     geometry.topology = raster::Topology::lines;
     geometry.indices = std::move(edges);
-  } else {
-    geometry.topology = raster::Topology::points;
-    for (u32 i = 0; i < vertices->count; ++i) geometry.indices.push_back(i);
   }
-  Material material;
-  if (!geometry.colors.empty()) material.base_color = vec4(1);
-  return Scene::of(std::move(geometry), material);
+  return scene_of_plain_mesh(std::move(geometry));
 }
 
 }  // namespace warpline

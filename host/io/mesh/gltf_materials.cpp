@@ -1,4 +1,4 @@
-#include "host/io/gltf_materials.h"
+#include "host/io/mesh/gltf_materials.h"
 
 #include "host/io/files.h"
 #include "host/io/mesh_files.h"
@@ -25,7 +25,8 @@ std::shared_ptr<const TextureImage> read_texture(const tinygltf::Model& model, i
                                                  const std::filesystem::path& path) {
   const auto& texture = item(model.textures, index, "texture");
   if (texture.source < 0) return nullptr;
-  const auto& bytes = item(model.images, texture.source, "image").image;
+  const auto& image = item(model.images, texture.source, "image");
+  const std::span<const u8> bytes = image.bufferView >= 0 ? bytes_of(model, image.bufferView) : image.image;
   if (bytes.empty()) return nullptr;  // It is missing, and the loader has warned.
   const auto decode = [encoded = std::string(bytes.begin(), bytes.end()),
                        name = fmt::format("{}: image {}", path.string(), texture.source)] {

@@ -1,7 +1,7 @@
 // glTF's materials and textures.
 #pragma once
 
-#include "host/io/gltf_accessor.h"
+#include "host/io/mesh/gltf_accessor.h"
 #include "pipelines/scene/scene.h"
 
 namespace warpline::gltf {

@@ -1,0 +1,22 @@
+// What the readers of polygon meshes share.
+#pragma once
+
+#include "pipelines/scene/scene.h"
+
+namespace warpline {
+
+// Faces are cut into triangles afterwards, as a file may list them before its vertices.
+struct Polygons {
+  std::vector<u32> corners, lengths;
+
+  // A simple polygon of n corners, concave or not, gives n - 2.
+  std::vector<u32> triangles(const std::vector<vec3>& positions) &&;
+};
+
+// From sRGB values that reach 1, or 255 if any reaches 2.
+std::vector<vec4> linear_colors(std::vector<vec4> colors);
+
+// With no indices, its vertices are points. Vertex colours are shown as they are.
+Scene scene_of_plain_mesh(Geometry geometry);
+
+}  // namespace warpline
