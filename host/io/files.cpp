@@ -1,10 +1,15 @@
 #include "host/io/files.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
+
+#include "host/io/large_memory.h"
 
 namespace warpline {
 
@@ -20,7 +25,7 @@ std::string read_file(const fs::path& path, size_t limit) {
     std::error_code unknown;
     const size_t stored = fs::file_size(path, unknown);
     if (!unknown && stored > limit) throw too_large();
-    std::string bytes(unknown ? 4096 : stored + 1, '\0');
+    auto bytes = make_large<std::string>(unknown ? 4096 : stored + 1);
     size_t size = 0;
     for (;;) {
       size += gzfread(bytes.data() + size, 1, bytes.size() - size, file.get());
@@ -35,6 +40,20 @@ std::string read_file(const fs::path& path, size_t limit) {
     bytes.resize(size);
     return bytes;
   });
+}
+
+FileBytes::FileBytes(const fs::path& path) {
+  const size_t size = is_plain_file(path) ? fs::file_size(path) : 0;
+  if (const int file = size >= 16 << 20 && size <= max_file_bytes ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
+      file >= 0) {
+    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+    close(file);
+    if (start != MAP_FAILED) mapped_.reset(static_cast<char*>(start), [size](char* bytes) { munmap(bytes, size); });
+    mapped_size_ = size;
+  }
+  if (mapped_ && !view().starts_with("\x1F\x8B")) return;
+  mapped_.reset();
+  read_ = read_file(path);
 }
 
 bool is_plain_file(const fs::path& path) {

@@ -17,8 +17,8 @@ Scene load_scene(const std::filesystem::path& path, int animation) {
   const auto reader = readers.find(format_of(path) == "gltf" ? "glb" : format_of(path));
   if (reader == readers.end())
     throw std::runtime_error(fmt::format("{}: a mesh must be {}", path.string(), mesh_formats));
-  const std::string bytes = read_file(path);
-  Scene scene = naming_file(path, [&] { return reader->second(bytes); });
+  const FileBytes bytes(path);
+  Scene scene = naming_file(path, [&] { return reader->second(bytes.view()); });
   scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();
   return scene;
 }

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/voxel/bin.h"
 #include "pipelines/voxel/binner.h"
 #include "pipelines/voxel/policy.h"

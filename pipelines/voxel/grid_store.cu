@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/simt/algorithms.h"
 #include "kernels/voxel/lists.h"
 #include "kernels/voxel/operators.h"

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/voxel/carve.h"
 #include "kernels/voxel/direct.h"
 #include "kernels/voxel/fine.h"

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "host/io/files.h"
+#include "host/io/large_memory.h"
 #include "host/io/mesh/gltf_materials.h"
 #include "host/io/mesh/gltf_parser.h"
 #include "host/io/mesh_files.h"
@@ -190,10 +191,14 @@ class Converter {
       const auto& values = (geometry.attributes[name] = {std::min(gltf::accessor_components(model_, accessor), 4U),
                                                          read_accessor(model_, accessor, vec4(0, 0, 0, 1), used)})
                                .values;
-      if (name == "NORMAL") geometry.normals.assign(values.begin(), values.end());
-      if (name == "COLOR_0") geometry.colors = values;
-      if (name != fmt::format("TEXCOORD_{}", mapping.set)) continue;
-      for (const vec4& uv : values) geometry.uvs.push_back(mapping.transform * vec3(uv.x, uv.y, 1));
+      const auto copy = [&](auto& copies, const auto& convert) {
+        reserve_large(copies, values.size());
+        std::ranges::transform(values, std::back_inserter(copies), convert);
+      };
+      if (name == "NORMAL") copy(geometry.normals, std::identity{});
+      if (name == "COLOR_0") copy(geometry.colors, std::identity{});
+      if (name == fmt::format("TEXCOORD_{}", mapping.set))
+        copy(geometry.uvs, [&](vec4 uv) { return mapping.transform * vec3(uv.x, uv.y, 1); });
     }
     if (primitive.indices < 0) {
       indices.resize(vertices);

@@ -1,5 +1,7 @@
 #include "host/io/mesh/gltf_accessor.h"
 
+#include "host/io/large_memory.h"
+
 namespace warpline::gltf {
 namespace {
 
@@ -80,7 +82,7 @@ std::vector<Vector> read_accessor(const tinygltf::Model& model, int index, Vecto
   // Without a view, nothing in the file bounds the count.
   const size_t most = accessor.bufferView < 0 ? size_t{1} << 26 : bytes_of(model, accessor.bufferView).size();
   if (accessor.count > most) throw std::runtime_error(fmt::format("accessor {} is longer than its buffer", index));
-  std::vector<Vector> values(least(accessor.count, window.count), fill);
+  auto values = make_large<std::vector<Vector>>(least(accessor.count, window.count), fill);
   Layout layout{accessor.bufferView,
                 accessor.byteOffset,
                 accessor.count,

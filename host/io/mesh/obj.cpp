@@ -21,7 +21,7 @@ struct Run {
   raster::Topology topology;
   u32 material, object;
   std::vector<Corner> corners;
-  std::vector<u32> lengths;
+  Polygons faces;  // their corners are numbered later
 };
 
 class ObjFile {
@@ -114,7 +114,7 @@ class ObjFile {
     }
     if (length < static_cast<u32>(topology))
       text.fail(fmt::format("expected at least {} indices", static_cast<u32>(topology)));
-    run.lengths.push_back(length);
+    if (topology == Topology::triangles) run.faces.count_face(length);
   }
 
   // A negative index counts back from the `counts` read so far.
@@ -174,7 +174,8 @@ class ObjFile {
     gather(all_.normals, 2, geometry.normals);
     for (vec2& uv : geometry.uvs) uv = vec2(0, 1) + vec2(1, -1) * (uv * material.uv_scale + material.uv_offset);
     if (run.topology == raster::Topology::triangles) {
-      geometry.indices = Polygons{std::move(geometry.indices), std::move(run.lengths)}.triangles(geometry.positions);
+      run.faces.corners = std::move(geometry.indices);
+      geometry.indices = std::move(run.faces).triangles(geometry.positions);
     }
     return geometry;
   }

@@ -62,7 +62,9 @@ Scene read_off(std::string_view bytes) {
   Polygons polygons;
   for (size_t i = 0; i < header.faces; ++i) {
     expect_line(text);
-    for (u32 left = polygons.lengths.emplace_back(text.number<u32>()); left != 0; --left) {
+    const auto length = text.number<u32>();
+    polygons.count_face(length);
+    for (u32 left = length; left != 0; --left) {
       if (const u32 index = polygons.corners.emplace_back(text.number<u32>()); index >= header.vertices) {
         text.fail(fmt::format("index {} is out of range: there are {} vertices", index, header.vertices));
       }

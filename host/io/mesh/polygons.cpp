@@ -54,13 +54,14 @@ void triangulate(std::span<const u32> polygon, const std::vector<vec3>& position
 }  // namespace
 
 std::vector<u32> Polygons::triangles(const std::vector<vec3>& positions) && {
-  if (std::ranges::all_of(lengths, [](u32 length) { return length == 3; })) return std::move(corners);
+  if (lengths.empty()) return std::move(corners);
   std::vector<u32> indices;
   size_t first = 0;
   for (const u32 length : lengths) {
     triangulate(std::span(corners).subspan(first, length), positions, indices);
     first += length;
   }
+  indices.insert(indices.end(), corners.begin() + static_cast<std::ptrdiff_t>(first), corners.end());
   return indices;
 }
 

@@ -7,7 +7,18 @@ namespace warpline {
 
 // Faces are cut into triangles afterwards, as a file may list them before its vertices.
 struct Polygons {
-  std::vector<u32> corners, lengths;
+  std::vector<u32> corners;
+  std::vector<u32> lengths;  // of the faces up to the last that is not a triangle
+  size_t count = 0;
+
+  // Once for each face, beside adding its corners.
+  void count_face(u32 length) {
+    if (length != 3) {
+      lengths.resize(count, 3);
+      lengths.push_back(length);
+    }
+    ++count;
+  }
 
   // A simple polygon of n corners, concave or not, gives n - 2.
   std::vector<u32> triangles(const std::vector<vec3>& positions) &&;

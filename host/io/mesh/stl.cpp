@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "host/io/large_memory.h"
 #include "host/io/mesh/text.h"
 #include "host/io/mesh_files.h"
 
@@ -14,7 +15,8 @@ constexpr size_t header_bytes = 84, facet_bytes = 50;
 // Gives the indices, and leaves each different corner once.
 std::vector<u32> weld(std::vector<vec3>& corners) {
   constexpr u32 vacant = ~0U;
-  std::vector<u32> indices(corners.size()), table;
+  auto indices = make_large<std::vector<u32>>(corners.size());
+  std::vector<u32> table;
   const auto slot_of = [&](vec3 corner) -> u32& {
     const auto bits = bit_cast<uvec3>(corner);
     size_t slot = std::hash<std::string_view>{}({reinterpret_cast<const char*>(&bits), sizeof bits});
@@ -24,7 +26,7 @@ std::vector<u32> weld(std::vector<vec3>& corners) {
   u32 count = 0;
   for (size_t i = 0; i < corners.size(); ++i) {
     if (size_t{2} * count >= table.size()) {
-      table.assign(std::bit_ceil(greatest(2 * table.size(), corners.size() / 3 + 2)), vacant);
+      table = make_large<std::vector<u32>>(std::bit_ceil(greatest(2 * table.size(), corners.size() / 3 + 2)), vacant);
       for (u32 known = 0; known < count; ++known) slot_of(corners[known]) = known;
     }
     u32& slot = slot_of(corners[i]);
@@ -53,7 +55,7 @@ std::vector<vec3> read_binary(std::string_view bytes) {
   if (const size_t held = (bytes.size() - header_bytes) / facet_bytes; held != count) {
     throw std::runtime_error(fmt::format("its header lists {} triangles, but it holds {}", count, held));
   }
-  std::vector<vec3> corners(size_t{3} * count);
+  auto corners = make_large<std::vector<vec3>>(size_t{3} * count);
   for (size_t i = 0; i < count; ++i)
     std::memcpy(&corners[3 * i], &bytes[header_bytes + i * facet_bytes + sizeof(vec3)], 3 * sizeof(vec3));
   return corners;
