@@ -27,8 +27,9 @@ TEST_P(LargeVoxelCases, AFittedCube) {
   const Points cube = box_of(dvec3(0), dvec3(1));
   EXPECT_EQ(count_fitted(device, cube, "conservative", scaled(2048, 256)), scaled(25141256, 390152));
   const size_t side = scaled(2048, 160);
-  for (const char* mode : {"parity", "solid", "carve"})
+  for (const char* mode : {"parity", "solid", "carve"}) {
     EXPECT_EQ(count_fitted(device, cube, mode, static_cast<int>(side)), side * side * side);
+  }
 }
 
 TEST_P(VoxelCases, RaysThroughEdgesAndVertices) {
@@ -38,8 +39,9 @@ TEST_P(VoxelCases, RaysThroughEdgesAndVertices) {
     const Points one{middle + dvec3(tip.x, 0, 0), middle + dvec3(0, tip.y, 0), middle + dvec3(0, 0, tip.z)};
     octahedron = joined(octahedron, tip.x * tip.y * tip.z > 0 ? one : turned_over(one));
   }
-  for (const char* mode : {"parity", "solid", "carve"})
+  for (const char* mode : {"parity", "solid", "carve"}) {
     EXPECT_EQ(Voxelized(device, octahedron, ivec3(9), {{"mode", mode}}).count(), 63);
+  }
 }
 
 TEST_P(VoxelCases, ACavity) {
@@ -113,8 +115,9 @@ TEST_P(VoxelCases, ScaleAndPlaceDoNotMatter) {
 
 TEST_P(VoxelCases, GeometryOutsideTheBoundsCounts) {
   const Points around = box_of(dvec3(-5000), dvec3(7000));
-  for (const char* mode : {"parity", "solid", "carve"})
+  for (const char* mode : {"parity", "solid", "carve"}) {
     EXPECT_EQ(Voxelized(device, around, {5, 40, 7}, {{"mode", mode}}).count(), 1400);
+  }
   EXPECT_EQ(Voxelized(device, around, {5, 40, 7}).count(), 0);
 }
 

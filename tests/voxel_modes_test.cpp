@@ -49,8 +49,9 @@ TEST_P(VoxelModes, Specks) {
     for (u32 i = 0; i < 2000; ++i) {
       const dvec3 middle = glm::round((random.point(0.51) + 0.5) * dvec3(size) * 4.0) / 4.0;
       const double parts = i % 2 == 0 ? 4 : 256;
-      for (int corner = 0; corner < 3; ++corner)
+      for (int corner = 0; corner < 3; ++corner) {
         points.push_back(middle + glm::round(random.point(reach) * parts) / parts);
+      }
     }
     expect_on_every_path(device, points, "conservative", touched_by(points, size));
   }
@@ -113,8 +114,9 @@ TEST_P(VoxelModes, ACrowdedTileIsSharedAmongBlocks) {
   const ivec3 size(64);
   Points points = random_triangles(1, 30, size);
   Random random(2);
-  for (u32 i = 0; i < scaled(20000U, 1500U); ++i)
+  for (u32 i = 0; i < scaled(20000U, 1500U); ++i) {
     points.insert(points.end(), 3, glm::round(random.point(15) * 256.0) / 256.0 + 48.0);
+  }
   expect_on_every_path(device, points, "conservative", touched_by(points, size));
 }
 
@@ -216,8 +218,9 @@ TEST_P(VoxelModes, SolidOfASoup) {
   // The corners lie on lines of centres, where the curtains' ties must agree with the crossings'.
   Random random(4);
   Points soup;
-  for (u32 i = 0; i < 3 * 40; ++i)
+  for (u32 i = 0; i < 3 * 40; ++i) {
     soup.push_back(glm::round(random.point(16)) + dvec3(12.5, 10.5, 12 + random.between(1, 127) / 256.0));
+  }
   expect_solid(device, soup, {24, 20, 24});
 }
 

@@ -61,8 +61,9 @@ bool touches(const dvec3* triangle, ivec3 voxel, ivec3 size) {
   };
   const std::array<Vector, 3> units{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   if (std::ranges::any_of(units, separates) ||
-      separates(cross(minus(corners[1], corners[0]), minus(corners[2], corners[0]))))
+      separates(cross(minus(corners[1], corners[0]), minus(corners[2], corners[0])))) {
     return false;
+  }
   for (size_t i = 0; i < 9; ++i) {
     if (separates(cross(units[i / 3], minus(corners[(i + 1) % 3], corners[i % 3])))) return false;
   }
@@ -207,8 +208,9 @@ size_t Voxelized::count() {
   const voxel::Bits bits = voxels.bits.view();
   size_t count = 0;
   for (u32 brick = 0; brick < bits.brick_count(); ++brick) {
-    for (u32 i = 0; i < voxel::brick_words && !bits.has_no_words(brick); ++i)
+    for (u32 i = 0; i < voxel::brick_words && !bits.has_no_words(brick); ++i) {
       count += popcount(bits.words[bits.first_slot(brick) + i]);
+    }
   }
   return count;
 }

@@ -14,9 +14,10 @@ void reserve_large(Container& container, size_t count) {
   container.reserve(count);
   const size_t bytes = count * sizeof(*container.data()),
                skipped = -reinterpret_cast<std::uintptr_t>(container.data()) % huge_page;
-  if (bytes >= 2 * huge_page)
+  if (bytes >= 2 * huge_page) {
     madvise(reinterpret_cast<char*>(container.data()) + skipped, (bytes - skipped) / huge_page * huge_page,
             MADV_HUGEPAGE);
+  }
 }
 
 template <class Container>

@@ -15,8 +15,9 @@ Scene load_scene(const std::filesystem::path& path, int animation) {
       {"stl", read_stl},
       {"off", read_off}};
   const auto reader = readers.find(format_of(path) == "gltf" ? "glb" : format_of(path));
-  if (reader == readers.end())
+  if (reader == readers.end()) {
     throw std::runtime_error(fmt::format("{}: a mesh must be {}", path.string(), mesh_formats));
+  }
   const FileBytes bytes(path);
   Scene scene = naming_file(path, [&] { return reader->second(bytes.view()); });
   scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();

@@ -60,8 +60,9 @@ struct PlaceLists {
       return;
     }
     if (length != 0) queues.ends[tile] = static_cast<u32>(starts.entry) + entries.first;
-    for (u32 piece = 0; piece < pieces; ++piece)
+    for (u32 piece = 0; piece < pieces; ++piece) {
       queues.tasks[starts.task + tasks.first + piece] = {tile * Task::most_pieces + piece};
+    }
     // Several tasks add to a tile, so it has to start empty.
     for (u32 cut = warp.ballot(pieces > 1 && unwritten != nullptr); cut != 0;) {
       clear_tile(warp, unwritten, tile - warp.lane + take_highest_bit(cut));
@@ -79,8 +80,9 @@ struct FillLists {
     const simt::Warp warp = block.warp();
     if (queues.counters->overflowed != 0) {
       // The frame will be made again. Until then, later passes must not size themselves by garbage.
-      if (unwritten != nullptr)
+      if (unwritten != nullptr) {
         queues.clear_tiles(warp, unwritten, true, block.warp_in_launch(), block.warps_in_launch());
+      }
       return;
     }
     const u32 filled = queues.counters->records.shards[warp.index].count;

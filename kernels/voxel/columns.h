@@ -57,9 +57,10 @@ struct FillColumns {
         block.sync();
         queues.draw_list(block, shared.crew, queues.list_of(index), box, Crossings{bits.size()},
                          [own = rule, marks = &shared.rule, box](ivec3 voxel, bool entering) {
-                           if (voxel.z < box.high.z)
+                           if (voxel.z < box.high.z) {
                              own.cross(*marks, (voxel.y & 7) * tile_side + (voxel.x & 31), voxel.z - box.low.z,
                                        entering);
+                           }
                          });
       }
       block.sync();

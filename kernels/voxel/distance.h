@@ -49,8 +49,9 @@ struct SweepDistances {
     for (i32 site = first; site < end; ++site) {
       if (height(site) == no_distance) continue;
       while (top >= first &&
-             value(envelopes[at(top)].site, envelopes[at(top)].start) > value(site, envelopes[at(top)].start))
+             value(envelopes[at(top)].site, envelopes[at(top)].start) > value(site, envelopes[at(top)].start)) {
         --top;
+      }
       i32 start = first;
       if (top >= first) {
         const i32 last = envelopes[at(top)].site;

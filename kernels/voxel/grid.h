@@ -93,8 +93,9 @@ struct Bits {
     const ivec3 corner = corner_of(brick);
     const u32* own = words + first_slot(brick);
     for (u32 place = 0; place < brick_words; ++place) {
-      for (u32 left = own[place]; left != 0; left &= left - 1)
+      for (u32 left = own[place]; left != 0; left &= left - 1) {
         visit(corner + offset_of(place) + ivec3(0, 0, lowest_bit(left)));
+      }
     }
   }
 };

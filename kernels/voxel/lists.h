@@ -25,8 +25,9 @@ struct CountVoxels {
         count += popcount(words.at[i]);
       }
       // Only a word with voxels is ever asked for its rank.
-      if (ranks.before_word != nullptr && count != before.at[0])
+      if (ranks.before_word != nullptr && count != before.at[0]) {
         *reinterpret_cast<Counts*>(ranks.before_word + slot) = before;
+      }
     }
     if (ranks.before_brick != nullptr) ranks.before_brick[brick] = count;
     if (count != 0) simt::atomic_add(total, count);

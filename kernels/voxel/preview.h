@@ -20,8 +20,9 @@ struct Pyramid {
     const ivec3 size = levels[0].size();
     vec3 inverse;
     WL_UNROLL
-    for (int axis = 0; axis < 3; ++axis)
+    for (int axis = 0; axis < 3; ++axis) {
       inverse[axis] = 1 / copysignf(greatest(fabsf(direction[axis]), 1e-12F), direction[axis]);
+    }
     const ivec3 forward(glm::greaterThan(inverse, vec3(0)));
     const auto times_to = [&](ivec3 planes) { return (vec3(planes) - origin) * inverse; };
     const vec3 entries = times_to(size * (1 - forward)), exits = times_to(size * forward);
@@ -48,7 +49,7 @@ struct Pyramid {
         voxel[i] = forward[i] != 0 ? greatest(voxel[i], reached[i]) : least(voxel[i], reached[i]);
         if (i == axis) voxel[i] = forward[i] != 0 ? high[i] : low[i] - 1;
       }
-      if (level < top && before >> (level + 1) != voxel >> (level + 1)) ++level;
+      if (level < top && (before >> (level + 1)) != (voxel >> (level + 1))) ++level;
     }
     return {};
   }

@@ -61,8 +61,9 @@ struct Target {
 WL_DEVICE vec3 nearest_on(const vec3 (&corners)[3], vec3 normal) {
   vec3 weights;
   WL_UNROLL
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     weights[i] = glm::dot(normal, glm::cross(corners[(i + 1) % 3], corners[(i + 2) % 3] - corners[(i + 1) % 3]));
+  }
   const float sum = weights.x + weights.y + weights.z;
   if (least(weights.x, weights.y, weights.z) >= 0 && sum > 0) return weights / sum;
   float nearest = 3e38F;

@@ -163,8 +163,9 @@ struct Footprint {
       return glm::dot(inward, middle - glm::dvec2(from)) + glm::dot(glm::abs(inward), half + 1.0) < 0;
     };
     if (any_of(is_outside(triangle.a, triangle.b), is_outside(triangle.b, triangle.c),
-               is_outside(triangle.c, triangle.a)))
+               is_outside(triangle.c, triangle.a))) {
       return {};
+    }
     i32 first = tiles.low.z, last = tiles.high.z - 1;
     if (n.z != 0) {
       const glm::dvec2 slope = glm::dvec2(n.x, n.y) * (-1 / static_cast<double>(n.z));
@@ -178,8 +179,9 @@ struct Footprint {
       last = tile_at(height + spread);
     }
     TileRun run{{ivec2(tile), first}, {0, 0, 1}, last - first + 1};
-    for (u32 turn = turns; turn % 3 != 0; ++turn)
+    for (u32 turn = turns; turn % 3 != 0; ++turn) {
       run = {Triangle::turned(run.first), Triangle::turned(run.step), run.count};
+    }
     return run;
   }
 };

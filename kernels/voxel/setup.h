@@ -107,8 +107,9 @@ struct Setup : SetupArguments {
     const Coverage coverage{queues.tiling.size};
     Unit& unit = space.unit;
     if constexpr (direct && std::is_same_v<Coverage, Conservative>) {
-      if (unit.looks_fine(warp, count))
+      if (unit.looks_fine(warp, count)) {
         return unit.draw_specks(warp, vertices, count, coverage.size, space.cells, sink);
+      }
     } else if constexpr (Coverage::projects_along_z) {
       const auto meets_lines = [&](const Triangle& triangle) { return !coverage.box_of(triangle).empty(); };
       if (unit.looks_fine(warp, count)) return unit.sift(warp, count, meets_lines);
@@ -161,8 +162,9 @@ struct Setup : SetupArguments {
     const u32 rank = popcount(keepers & warp.lanes_below());
     if constexpr (!direct) {
       (kept ? reach : Reach{}).for_each_tile(warp, queues.tiling, [&](u32 tile, u32 peers, bool present) {
-        if (all_of(present, (peers & warp.lanes_below()) == 0))
+        if (all_of(present, (peers & warp.lanes_below()) == 0)) {
           simt::accumulate(queues.lengths + tile, popcount(peers));
+        }
       });
     }
     if (all_of(kept, rank < slots.room)) {
@@ -178,8 +180,9 @@ struct Setup : SetupArguments {
       const simt::Warp::Offsets run = warp.offsets(own);
       const simt::Queue::Slots parcels = queues.parcel_queue.reserve(warp, shard, run.total);
       overflowed |= parcels.room < run.total;
-      for (u32 i = 0; i < own && !overflowed; ++i)
+      for (u32 i = 0; i < own && !overflowed; ++i) {
         queues.parcels[parcels.first + run.first + i] = {slots.first + rank, i * columns};
+      }
     }
     if (overflowed) simt::raise_flag(&queues.counters->overflowed);
   }

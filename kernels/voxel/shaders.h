@@ -27,8 +27,9 @@ using SurfaceFragment = Fragment<SurfaceVertexShader::Varyings>;
 WL_DEVICE vec4 base_color(const shading::SceneTables& scene, const SurfaceFragment& fragment) {
   const shading::Material& material = scene.material(fragment.draw);
   vec4 color = material.base_color * fragment.in.color;
-  if (const shading::Texture* map = material.base_color_map)
+  if (const shading::Texture* map = material.base_color_map) {
     color *= map->sample(fragment.in.uv, fragment.ddx.uv, fragment.ddy.uv, scene.anisotropy);
+  }
   return {vec3(color), material.alpha_mode == shading::AlphaMode::opaque ? 1 : color.a};
 }
 

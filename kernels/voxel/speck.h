@@ -28,8 +28,9 @@ struct Speck {
       const int u = (axis + 1) % 3, v = (axis + 2) % 3;
       ivec3 sweeps;
       WL_UNROLL
-      for (int i = 0; i < 3; ++i)
+      for (int i = 0; i < 3; ++i) {
         sweeps[i] = corners[i][u] * corners[(i + 1) % 3][v] - corners[i][v] * corners[(i + 1) % 3][u];
+      }
       normal[axis] = sweeps.x + sweeps.y + sweeps.z;
       height += triangle.a[axis] * sweeps.y;
       is_tied |= all_of(normal[axis] != 0, any_of(sweeps.x == 0, sweeps.y == 0, sweeps.z == 0));

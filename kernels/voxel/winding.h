@@ -250,8 +250,9 @@ struct WindingRule {
 
   WL_DEVICE void resolve(const simt::Block& block, Shared& shared, ivec3 corner, i32& count, bool crossed,
                          u32* words) const {
-    for (auto& layer : shared.changes)
+    for (auto& layer : shared.changes) {
       layer[block.thread] = count += crossed ? static_cast<i32>(layer[block.thread]) : 0;
+    }
     block.sync();
     for (i32 leaf = static_cast<i32>(block.warp_index); leaf < 16; leaf += column_lines / simt::warp_size) {
       resolve_leaf(block.warp(), shared, corner, ivec3(leaf % 4, 0, leaf / 4) * leaf_side, words);

@@ -43,8 +43,9 @@ class Voxelize final : public Pass {
   void check() const override {
     if (resolution_ != 0 && voxel_size_) throw std::runtime_error("set 'resolution' or 'voxel_size', not both");
     for (size_t axis = 0; axis < bounds_.size() / 2; ++axis) {
-      if (bounds_[axis] > bounds_[axis + 3])
+      if (bounds_[axis] > bounds_[axis + 3]) {
         throw std::runtime_error("'bounds' are x0,y0,z0,x1,y1,z1, with the lower corner first");
+      }
     }
   }
 
@@ -69,8 +70,9 @@ class Voxelize final : public Pass {
       voxels.bits = store.map(stream, stage, voxels.grid.size, options_.sparse, function);
     };
     BitGrid surface = voxels.bits;
-    if (joins || (wants_lists && options_.fills()))
+    if (joins || (wants_lists && options_.fills())) {
       surface = surface_voxelizer_.voxelize(stream, subject_, {.sparse = options_.sparse});
+    }
     if (joins) change(joined_, "voxel.join", voxel::Union{voxels.bits.view(), surface.view()});
     if (hollow_) change(hollowed_, "voxel.hollow", voxel::Hollow{voxels.bits.view()});
     if (!wants_lists) {

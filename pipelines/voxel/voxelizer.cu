@@ -58,8 +58,9 @@ struct Voxelizer::Frame {
   template <class Coverage>
   void draw_surface() {
     const voxel::Tiling tiling = grid.writer.bits.tiling;
-    if (is_direct(tiling))
+    if (is_direct(tiling)) {
       return draw_directly<Coverage>(tiling, grid.bits.words, voxel::SetInGrid{voxel::GridWords::of(grid.writer.bits)});
+    }
     // A sparse tile's bricks are given out when it is whole, so one block must draw it all.
     Binner::Job tiled = job(tiling, false, options.sparse ? ~0U : voxel_policy::task_entries);
     tiled.unwritten = options.sparse ? nullptr : grid.bits.words.data();
@@ -86,9 +87,10 @@ struct Voxelizer::Frame {
 
   void fill_by_parity() {
     const voxel::Tiling tiling = whole_depth(grid.bits.size);
-    if (is_direct(tiling))
+    if (is_direct(tiling)) {
       return draw_directly<voxel::Crossings>(tiling, grid.bits.words,
                                              voxel::ToggleInGrid{voxel::GridWords::of(grid.writer.bits)});
+    }
     fill(bin_crossings<voxel::ParityRule>(), voxel::ParityRule{});
   }
 

@@ -27,8 +27,9 @@ void read_as(const std::string& format, std::string_view bytes) {
   if (format == "mtl") read_mtl(bytes);
   if (format == "vox") read_vox(bytes, Up::y);
   if (format == "binvox") read_binvox(bytes);
-  if (format == "npy")
+  if (format == "npy") {
     parse_npy(bytes).shape.size() == 3 && bytes.size() % 2 == 0 ? void(read_npy_voxels(bytes)) : void(read_npy(bytes));
+  }
 }
 
 }  // namespace

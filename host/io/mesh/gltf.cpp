@@ -43,8 +43,9 @@ void assemble(int mode, std::vector<u32> in, Geometry& geometry) {
 gltf::Window rebase(std::vector<u32>& indices, size_t vertices) {
   if (indices.empty()) return {0, 0};
   const auto [first, last] = std::ranges::minmax(indices);
-  if (last >= vertices)
+  if (last >= vertices) {
     throw std::runtime_error(fmt::format("index {} is out of range: there are {} vertices", last, vertices));
+  }
   for (u32& index : indices) index -= first;
   return {first, size_t{last} - first + 1};
 }
@@ -162,8 +163,9 @@ class Converter {
 
   // A small file can name one large array many times.
   void spend(size_t bytes) {
-    if (bytes > max_file_bytes - spent_)
+    if (bytes > max_file_bytes - spent_) {
       throw std::runtime_error(fmt::format("its meshes come to more than {} MiB", max_file_bytes >> 20));
+    }
     spent_ += bytes;
   }
 
@@ -197,8 +199,9 @@ class Converter {
       };
       if (name == "NORMAL") copy(geometry.normals, std::identity{});
       if (name == "COLOR_0") copy(geometry.colors, std::identity{});
-      if (name == fmt::format("TEXCOORD_{}", mapping.set))
+      if (name == fmt::format("TEXCOORD_{}", mapping.set)) {
         copy(geometry.uvs, [&](vec4 uv) { return mapping.transform * vec3(uv.x, uv.y, 1); });
+      }
     }
     if (primitive.indices < 0) {
       indices.resize(vertices);

@@ -62,8 +62,9 @@ void set_component(Vector& vector, u32 component, double value) {
 
 std::span<const u8> bytes_of(const tinygltf::Model& model, int buffer, size_t offset, size_t length) {
   const std::span bytes(item(model.buffers, buffer, "buffer").data);
-  if (offset > bytes.size() || length > bytes.size() - offset)
+  if (offset > bytes.size() || length > bytes.size() - offset) {
     throw std::runtime_error(fmt::format("a view reaches past the end of buffer {}", buffer));
+  }
   return bytes.subspan(offset, length);
 }
 
@@ -109,8 +110,9 @@ std::vector<Vector> read_accessor(const tinygltf::Model& model, int index, Vecto
     if (places[i] >= accessor.count) {
       throw std::runtime_error(fmt::format("accessor {} has a sparse index out of range", index));
     }
-    if (const size_t place = places[i] - window.first; place < values.size())
+    if (const size_t place = places[i] - window.first; place < values.size()) {
       set_component(values[place], component, value);
+    }
   });
   return values;
 }

@@ -52,8 +52,11 @@ class Decompressor {
     const draco::Mesh& mesh = *decoded.value();
 
     std::vector<u8> indices = allocate(size_t{mesh.num_faces()} * sizeof(uvec3));
-    for (draco::FaceIndex face(0); face < mesh.num_faces(); ++face)
-      std::memcpy(&indices[face.value() * sizeof(uvec3)], mesh.face(face).data(), sizeof(uvec3));
+    for (draco::FaceIndex face(0); face < mesh.num_faces(); ++face) {
+      const auto& [a, b, c] = mesh.face(face);
+      const uvec3 corners(a.value(), b.value(), c.value());
+      std::memcpy(&indices[face.value() * sizeof(corners)], &corners, sizeof(corners));
+    }
     tinygltf::Accessor list;
     list.type = TINYGLTF_TYPE_SCALAR;
     list.componentType = TINYGLTF_COMPONENT_TYPE_UNSIGNED_INT;
@@ -72,8 +75,9 @@ class Decompressor {
       const auto size = static_cast<size_t>(attribute->byte_stride());
       std::vector<u8> values = allocate(size * mesh.num_points());
       for (draco::PointIndex point(0); point < mesh.num_points(); ++point) {
-        if (attribute->mapped_index(point) >= static_cast<u32>(attribute->size()))
+        if (attribute->mapped_index(point) >= static_cast<u32>(attribute->size())) {
           throw std::runtime_error("its Draco data is damaged");
+        }
         attribute->GetMappedValue(point, &values[size * point.value()]);
       }
       index = add_accessor(accessor, mesh.num_points(), std::move(values));
@@ -83,8 +87,9 @@ class Decompressor {
  private:
   static size_t whole_number(const tinygltf::Value& object, const std::string& key) {
     const double value = object.Has(key) ? object.Get(key).GetNumberAsDouble() : 0;
-    if (!(value >= 0 && value < 0x1p32))
+    if (!(value >= 0 && value < 0x1p32)) {
       throw std::runtime_error(fmt::format("its compression's '{}' is out of range", key));
+    }
     return static_cast<size_t>(value);
   }
 
@@ -95,8 +100,10 @@ class Decompressor {
   }
 
   std::vector<u8> allocate(size_t bytes) {
-    if ((total_ += bytes) > max_file_bytes)
+    total_ += bytes;
+    if (total_ > max_file_bytes) {
       throw std::runtime_error(fmt::format("it holds more than {} MiB", max_file_bytes >> 20));
+    }
     return std::vector<u8>(bytes);
   }
 

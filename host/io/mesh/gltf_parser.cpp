@@ -22,8 +22,9 @@ std::string_view json_of(std::string_view bytes) {
   if (!is_binary(bytes)) return bytes;
   std::array<u32, 5> header{};
   std::memcpy(header.data(), bytes.data(), least(bytes.size(), glb_header_bytes));
-  if (bytes.size() < greatest<size_t>(header[2], glb_header_bytes + header[3]))
+  if (bytes.size() < greatest<size_t>(header[2], glb_header_bytes + header[3])) {
     throw std::runtime_error("it is cut short");
+  }
   if (header[1] != 2) throw std::runtime_error(fmt::format("it is glTF {}, and only 2 is read", header[1]));
   return bytes.substr(glb_header_bytes, header[3]);
 }

@@ -77,8 +77,9 @@ struct Statements {
     if (keyword == "pm") material.metallic = share();
     if (keyword == "pr") material.roughness = share();
     // The GGX lobe that is as wide as Blinn and Phong's.
-    if (keyword == "ns" && !has_roughness)
+    if (keyword == "ns" && !has_roughness) {
       material.roughness = std::pow(2 / (greatest(read_color(text).x, 0.0F) + 2), 0.25F);
+    }
     if (keyword == "map_kd") diffuse = read_map(text, library);
     if (keyword == "map_d") alpha = read_map(text, library);
     if (keyword == "map_ke") emissive = read_map(text, library);

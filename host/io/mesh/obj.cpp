@@ -53,8 +53,9 @@ class ObjFile {
     }
     Scene scene{.nodes = {Node{}}};
     for (const MtlMaterial& one : materials) scene.materials.push_back(one.material);
-    for (Run& run : runs_)
+    for (Run& run : runs_) {
       scene.instances.push_back({seal(geometry_of(run, materials[run.material])), run.material, 0, run.object});
+    }
     return scene;
   }
 
@@ -93,15 +94,17 @@ class ObjFile {
     const bool is_word =
         keyword == "curv2" || keyword.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
     if (!is_word) text.fail(fmt::format("{} is not an OBJ statement", excerpt(keyword)));
-    if (skipped_.size() < 8 && skipped_.insert(keyword).second)
+    if (skipped_.size() < 8 && skipped_.insert(keyword).second) {
       warn(path_, fmt::format("its {} statements are ignored", excerpt(keyword)));
+    }
   }
 
   void read_element(Text& text, char kind, uvec3 counts) {
     using raster::Topology;
     const auto topology = static_cast<Topology>(std::string_view("plf").find(kind) + 1);
-    if (material_ == none)
+    if (material_ == none) {
       material_ = material_indices_.emplace(material_name_, material_indices_.size()).first->second;
+    }
     if (runs_.empty() || runs_.back().topology != topology || runs_.back().material != material_ ||
         runs_.back().object != object_) {
       runs_.push_back({topology, material_, object_});
@@ -112,8 +115,9 @@ class ObjFile {
       if (topology == Topology::lines && length >= 2) run.corners.push_back(Corner(run.corners.back()));
       run.corners.push_back(read_corner(text, counts));
     }
-    if (length < static_cast<u32>(topology))
+    if (length < static_cast<u32>(topology)) {
       text.fail(fmt::format("expected at least {} indices", static_cast<u32>(topology)));
+    }
     if (topology == Topology::triangles) run.faces.count_face(length);
   }
 
@@ -126,8 +130,9 @@ class ObjFile {
       rest.remove_prefix(least(part.size() + 1, rest.size()));
       if (part.empty() && i != 0) continue;
       const auto index = text.as_number<i64>(part);
-      if (index == 0 || index < -i64{counts[i]} || index >= none)
+      if (index == 0 || index < -i64{counts[i]} || index >= none) {
         text.fail(fmt::format("index {} is out of range", index));
+      }
       corner[i] = static_cast<u32>(index > 0 ? index - 1 : counts[i] + index);
     }
     return corner;
@@ -146,8 +151,9 @@ class ObjFile {
                                              std::array{"vertices", "texture coordinates", "normals"}[i]));
       }
       u32 found = latest_[corner.x];
-      for (u32 step = 1; found != none && different[found] != corner; ++step)
+      for (u32 step = 1; found != none && different[found] != corner; ++step) {
         found = step < longest_search ? earlier[found] : none;
+      }
       if (found == none) {
         found = different.size();
         different.push_back(corner);

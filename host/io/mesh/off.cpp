@@ -25,14 +25,16 @@ Header read_header(Text& text) {
     return rest.starts_with(prefix) && (rest.remove_prefix(prefix.size()), true);
   };
   Header header{take("st"), take("c"), take("n")};
-  if (!take("off"))
+  if (!take("off")) {
     text.fail(fmt::format("expected OFF, COFF, NOFF or the like in three dimensions, found {}", excerpt(keyword)));
+  }
   // ModelNet's files have no break between the keyword and the counts.
   if (rest.empty() && !text.has_word()) expect_line(text);
   header.vertices = text.as_number<u32>(rest.empty() ? text.word() : rest);
   header.faces = text.number<u32>();
-  if (header.vertices + header.faces > text.bytes_left())
+  if (header.vertices + header.faces > text.bytes_left()) {
     throw std::runtime_error("it ends before all that its header lists");
+  }
   return header;
 }
 

@@ -59,8 +59,9 @@ class Vertices {
     std::vector<std::pair<const Column*, std::vector<vec4>*>> others;
     for (const Column& column : columns_) {
       if (count_ == 0 || column.name == "x" || column.name == "y" || column.name == "z") continue;
-      if (const auto [place, is_new] = geometry.attributes.try_emplace(column.name); is_new)
+      if (const auto [place, is_new] = geometry.attributes.try_emplace(column.name); is_new) {
         others.emplace_back(&column, &place->second.values);
+      }
     }
     tbb::parallel_for_each(others, [&](const auto& other) {
       reserve_large(*other.second, count_);
@@ -85,8 +86,9 @@ class Vertices {
   // Empty unless all are there. Further components are 1.
   template <class Vector>
   std::vector<Vector> gather(std::initializer_list<std::string_view> names) const {
-    if (!std::ranges::all_of(names, [&](std::string_view name) { return find_named(columns_, name) != nullptr; }))
+    if (!std::ranges::all_of(names, [&](std::string_view name) { return find_named(columns_, name) != nullptr; })) {
       return {};
+    }
     auto values = make_large<std::vector<Vector>>(count_, Vector(1));
     int axis = 0;
     for (const std::string_view name : names) {

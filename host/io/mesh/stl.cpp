@@ -47,8 +47,9 @@ bool is_binary(std::string_view bytes) {
 }
 
 std::vector<vec3> read_binary(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     throw std::runtime_error("a text file must be in ASCII or UTF-8, not UTF-16");
+  }
   if (bytes.size() < header_bytes) throw std::runtime_error("it ends within its header");
   u32 count = 0;
   std::memcpy(&count, &bytes[header_bytes - 4], 4);
@@ -56,8 +57,9 @@ std::vector<vec3> read_binary(std::string_view bytes) {
     throw std::runtime_error(fmt::format("its header lists {} triangles, but it holds {}", count, held));
   }
   auto corners = make_large<std::vector<vec3>>(size_t{3} * count);
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     std::memcpy(&corners[3 * i], &bytes[header_bytes + i * facet_bytes + sizeof(vec3)], 3 * sizeof(vec3));
+  }
   return corners;
 }
 

@@ -48,8 +48,9 @@ bool Text::next_line() {
 std::string_view Text::word() {
   if (!has_word()) return {};
   size_t end = 1;
-  while (end < rest_.size() && !is_blank(rest_[end]) && !is_break(rest_[end]) && rest_[end] != '#' && !joins_at(end))
+  while (end < rest_.size() && !is_blank(rest_[end]) && !is_break(rest_[end]) && rest_[end] != '#' && !joins_at(end)) {
     ++end;
+  }
   return std::exchange(rest_, rest_.substr(end)).substr(0, end);
 }
 

@@ -97,8 +97,9 @@ Voxels read_binvox(std::string_view file) {
   const auto length_at = [&](size_t i) { return static_cast<u8>(file[i + 1]); };
   size_t total = 0, end = 0;
   for (; end + 1 < file.size() && total < grid.voxel_count(); end += 2) total += length_at(end);
-  if (total != grid.voxel_count())
+  if (total != grid.voxel_count()) {
     throw std::runtime_error(fmt::format("its runs hold {} voxels, not {}", total, grid.shown()));
+  }
 
   GridBuilder builder(grid);
   for (size_t i = 0, next = 0; i < end; next += length_at(i), i += 2) {

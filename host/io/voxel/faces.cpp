@@ -24,8 +24,9 @@ void for_each_exposed(const voxel::Bits& bits, const Visit& visit) {
     for (u32 place = 0; place < voxel::brick_words && !bits.has_no_words(brick); ++place) {
       if (words[place] == 0) continue;
       const ivec3 at = bits.corner_of(brick) + voxel::Bits::offset_of(place);
-      for (i32 side = 0; side < 6; ++side)
+      for (i32 side = 0; side < 6; ++side) {
         visit(at, side, words[place] & ~voxel::neighbours(bits, at, words[place], side));
+      }
     }
   }
 }
@@ -33,8 +34,9 @@ void for_each_exposed(const voxel::Bits& bits, const Visit& visit) {
 u32 count_faces(const Voxels& voxels) {
   size_t count = 0;
   for_each_exposed(voxels.bits.view(), [&](ivec3 /*at*/, i32 /*side*/, u32 word) { count += popcount(word); });
-  if (constexpr size_t most = 1 << 29; count > most)
+  if (constexpr size_t most = 1 << 29; count > most) {
     throw std::runtime_error(fmt::format("a mesh may have at most {} faces of voxels, not {}", most, count));
+  }
   return static_cast<u32>(count);
 }
 
@@ -74,8 +76,9 @@ void write_ply(const Voxels& voxels, const std::filesystem::path& path) {
         "element face {2}\nproperty list uchar uint vertex_indices\nend_header\n",
         4 * faces, doubles ? "double" : "float", 2 * faces);
     write_faces(voxels, out, [&](const Face& face, std::string& bytes) {
-      for (const dvec3& corner : face.corners)
+      for (const dvec3& corner : face.corners) {
         doubles ? append_bytes(bytes, corner, face.color) : append_bytes(bytes, vec3(corner), face.color);
+      }
     });
     std::string bytes;
     for (u32 first = 0; first < 4 * faces; first += 4) {
@@ -109,9 +112,10 @@ void write_stl(const Voxels& voxels, const std::filesystem::path& path) {
   write_stream(path, [&](std::ostream& out) {
     out << header;
     write_faces(voxels, out, [](const Face& face, std::string& bytes) {
-      for (size_t i = 1; i < 3; ++i)
+      for (size_t i = 1; i < 3; ++i) {
         append_bytes(bytes, face.normal, vec3(face.corners[0]), vec3(face.corners[i]), vec3(face.corners[i + 1]),
                      u16{0});
+      }
     });
   });
 }

@@ -63,8 +63,9 @@ Voxels GridBuilder::of(const Grid& grid, const std::vector<Colored>& voxels) {
   std::array<float, 256> linear{};
   for (u32 i = 0; i < linear.size(); ++i) linear[i] = static_cast<float>(srgb_to_linear(i / 255.0));
   std::vector<vec3> colors(total);
-  for (const auto& [voxel, color] : voxels)
+  for (const auto& [voxel, color] : voxels) {
     colors[ranks.of(voxel)] = {linear[color.r], linear[color.g], linear[color.b]};
+  }
   made.values = {
       .meaning = Meaning::color, .size = {1, total, 1}, .channels = 3, .memory = holding(std::move(colors)).memory()};
   return made;

@@ -36,8 +36,9 @@ void fill_line(const Voxels& voxels, const voxel::Bits& bits, ivec3 at, size_t c
     for (u32 left = bits.word(at); left != 0;) {
       const ivec3 voxel = at + ivec3(0, 0, take_highest_bit(left));
       const u32 rank = ranks.at_or_beside(voxel);
-      if (rank != voxel::Ranks::none)
+      if (rank != voxel::Ranks::none) {
         std::memcpy(line + cell_bytes * voxel.z, voxels.values.data<char>() + cell_bytes * rank, cell_bytes);
+      }
     }
   }
 }

@@ -42,8 +42,9 @@ Palette make_palette(const std::vector<Srgb>& colors, size_t most) {
   tbb::parallel_sort(keys);
   std::vector<Counted> different;
   for (const u32 key : keys) {
-    if (different.empty() || key_of(different.back().color) != key)
+    if (different.empty() || key_of(different.back().color) != key) {
       different.push_back({Srgb(key >> 16, key >> 8, key), 0});
+    }
     ++different.back().count;
   }
 

@@ -48,8 +48,9 @@ class SavePlans final : public Pass {
     pass.input("voxels", voxels_, "the grid, with colours if it has any");
     pass.output_file("path", path_, "plan.png gives plan_00.png and so on, from the bottom up",
                      [](const fs::path& path) {
-                       if (lowercase(path.extension().string()) != ".png")
+                       if (lowercase(path.extension().string()) != ".png") {
                          throw std::invalid_argument(path.string() + ": plans must be .png");
+                       }
                      });
   }
 
@@ -58,8 +59,9 @@ class SavePlans final : public Pass {
   void finish(simt::Device& device, OutputFiles& files) override {
     naming_file(path_, [&] {
       const ivec3 size = voxels_->grid.size;
-      if (constexpr i32 most = 4096; voxel::largest_of(size) > most)
+      if (constexpr i32 most = 4096; voxel::largest_of(size) > most) {
         throw std::runtime_error(fmt::format("plans are for at most {} voxels a side", most));
+      }
       const Voxels voxels = voxels_->on_host(device);
       std::vector<fs::path> staged;
       for (i32 layer = 0; layer < size.y; ++layer) {

@@ -60,8 +60,9 @@ dmat4 transform_of(const Dictionary& frame) {
   // Two bits for the column of each of the first two rows, then three for the rows' signs.
   const auto bits = static_cast<i32>(clamped(numbers(frame, "_r", dvec3(4)).x, 0.0, 255.0));
   const ivec3 columns(bits & 3, bits >> 2 & 3, 3 - (bits & 3) - (bits >> 2 & 3));
-  if (columns.x == columns.y || greatest(columns.x, columns.y) == 3)
+  if (columns.x == columns.y || greatest(columns.x, columns.y) == 3) {
     throw std::runtime_error("its '_r' is not a rotation");
+  }
   dmat4 transform(0);
   for (int row = 0; row < 3; ++row) transform[columns[row]][row] = (bits >> (4 + row) & 1) != 0 ? -1 : 1;
   transform[3] = dvec4(glm::round(numbers(frame, "_t", dvec3(0))), 1);
@@ -121,8 +122,9 @@ class VoxScene {
       for (size_t i = 0; i < model->voxels.size(); i += 4) {
         const auto byte = [&, &bytes = model->voxels](size_t offset) { return static_cast<u8>(bytes[i + offset]); };
         const ivec3 inside(byte(0), byte(1), byte(2));
-        if (glm::any(glm::greaterThanEqual(inside, model->size)))
+        if (glm::any(glm::greaterThanEqual(inside, model->size))) {
           throw std::runtime_error("a voxel lies outside its model");
+        }
         const ivec3 at(dvec3(transform * dvec4(dvec3(inside - model->size / 2) + 0.5, 1)) - bounds.low);
         voxels.push_back({up == Up::z ? at : ivec3(at.x, at.z, size.y - 1 - at.y), palette_[byte(3)]});
       }
@@ -182,8 +184,9 @@ class VoxScene {
     if (index >= models_.size()) throw std::runtime_error(fmt::format("its scene has no model {}", index));
     const Model& model = models_[index];
     placed_voxels_ += model.voxels.size() / 4;
-    if (placed_voxels_ > max_vox_voxels)
+    if (placed_voxels_ > max_vox_voxels) {
       throw std::runtime_error(fmt::format("its scene has more than {} voxels", max_vox_voxels));
+    }
     placed_.emplace_back(&model, transform);
     for (const ivec3 corner : {ivec3(0), model.size}) {
       const dvec3 at = transform * dvec4(corner - model.size / 2, 1);

@@ -79,8 +79,9 @@ void write_vox(const Voxels& voxels, const std::filesystem::path& path, Up up) {
   body += transform_node(0, -1, place, {}) + chunk("nGRP", words({1, 0, count}) + members) + nodes;
   body += chunk("LAYR", words({0, 0, -1}));
   std::string table;
-  for (size_t i = 0; i < 256; ++i)
+  for (size_t i = 0; i < 256; ++i) {
     append_bytes(table, glm::u8vec4(i < palette.colors.size() ? palette.colors[i] : Srgb(0), 255));
+  }
   body += chunk("RGBA", table);
   write_bytes(path, {"VOX " + words({150}) + "MAIN" + words({0, std::ssize(body)}), body});
 }

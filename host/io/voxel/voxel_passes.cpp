@@ -49,9 +49,10 @@ Writer voxel_writer_for(const fs::path& path, Up up = Up::y) {
       {".stl", write_stl},
       {".json", write_summary}};
   const auto found = writers.find(lowercase(path.extension().string()));
-  if (found == writers.end())
+  if (found == writers.end()) {
     throw std::invalid_argument(
         fmt::format("{}: voxels are written as {}", path.string(), fmt::join(keys_of(writers), ", ")));
+  }
   return found->second;
 }
 
@@ -82,8 +83,9 @@ class SaveVoxels final : public Pass {
     naming_file(path_, [&] {
       Voxels voxels = *voxels_;
       if (values_ == Values::optional && !holds_colors(path_)) voxels = {voxels.grid, voxels.bits};
-      if (voxels.has_values() && !holds(path_, voxels.values.meaning))
+      if (voxels.has_values() && !holds(path_, voxels.values.meaning)) {
         throw std::runtime_error("the format cannot hold these values; use .npy");
+      }
       voxel_writer_for(path_, up_)(voxels.on_host(device), files.stage(path_));
     });
   }
@@ -106,8 +108,9 @@ class LoadVoxels final : public Pass {
 
   void prepare(const Context& context) override {
     const std::string format = format_of(path_);
-    if (format != "npy" && format != "binvox" && format != "vox")
+    if (format != "npy" && format != "binvox" && format != "vox") {
       throw std::runtime_error(path_.string() + ": voxels are read from .npy, .binvox or .vox");
+    }
     const std::string file = read_file(path_);
     const Voxels voxels = naming_file(path_, [&] {
       if (format == "vox") return read_vox(file, up_);
