@@ -3,6 +3,9 @@
 #include <nvrtc.h>
 
 #include <filesystem>
+#include <fstream>
+
+#include "kernels/simt/compiler.h"
 
 namespace {
 
@@ -38,7 +41,7 @@ TEST(Nvrtc, CompilesEveryKernelHeader) {
                                          "--fmad=false",    "-default-device",
                                          "--device-int128", "-I" SOURCE_FOLDER,
                                          "-I" CUDA_FOLDER,  "-I" CUDA_FOLDER "/cccl",
-                                         "-I" GLM_FOLDER};
+                                         "-I" BUILD_FOLDER};
   const nvrtcResult result = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   size_t size = 0;
   nvrtcGetProgramLogSize(program, &size);
@@ -48,6 +51,26 @@ TEST(Nvrtc, CompilesEveryKernelHeader) {
   nvrtcGetPTXSize(program, &size);
   EXPECT_GT(size, 100000);
   nvrtcDestroyProgram(&program);
+}
+
+TEST(Nvrtc, IgnoresHeadersInTheWorkingFolder) {
+  using namespace warpline;
+  const fs::path folder = fs::path(BUILD_FOLDER) / "decoys", before = fs::current_path();
+  fs::create_directories(folder / "kernels/simt");
+  for (const char* decoy : {"entry_points.h", "nvrtc_std.h"}) {
+    std::ofstream(folder / "kernels/simt" / decoy) << "#error not the library's\n";
+  }
+  const fs::path headers = simt::library_file().parent_path().parent_path() / "include/warpline";
+  const std::string text = R"(
+    #include "kernels/simt/entry_points.h"
+    struct CompiledKernel {
+      static constexpr unsigned threads = 32;
+      struct Shared {};
+      WL_DEVICE void operator()(warpline::simt::Block&, Shared&) const {}
+    };)";
+  fs::current_path(folder);
+  EXPECT_NO_THROW(simt::cuda_compiler_for(90)->compile({text, headers, headers}, folder / "kernel.cubin"));
+  fs::current_path(before);
 }
 
 }  // namespace

@@ -159,7 +159,7 @@ TEST_P(VoxelCases, QueuesFollowAChangingGrid) {
   EXPECT_EQ(frames.scheduler.stream().replays(), replays);
 }
 
-TEST(RealScenes, VoxelsAreTheSameOnBothExecutors) {
+TEST(RealScenesAsVoxels, AreTheSameOnBothExecutors) {
   const auto gpu = open_gpu();
   if (outside_data().empty() || !gpu) GTEST_SKIP() << "needs WARPLINE_DATA and a GPU";
   for (const auto& [file, solid_side] : {std::pair{"sponza.glb", 48}, {"bunny.ply", 200}}) {

@@ -51,10 +51,13 @@ class CudaCompiler final : public Compiler {
   void compile(const Unit& unit, const fs::path& binary) const override {
     const std::vector<const char*> names{"cassert", "cfloat",  "climits", "cmath",  "cstddef",
                                          "cstdint", "cstring", "cuda.h",  "limits", "type_traits"};
-    const std::vector<const char*> stand_ins(names.size(), "#include \"kernels/simt/nvrtc_std.h\"\n");
+    // NVRTC looks beside each source first. Without full paths, that would be the working folder.
+    const std::string stand_in = fmt::format("#include \"{}\"\n", (unit.headers / "kernels/simt/nvrtc_std.h").string());
+    const std::vector<const char*> stand_ins(names.size(), stand_in.c_str());
+    const fs::path name = unit.headers / "kernel.cu";
     nvrtcProgram program = nullptr;
     const std::string text = unit.text + std::string(exports);
-    WL_FROM(nvrtc(), nvrtcCreateProgram)(&program, text.c_str(), "kernel.cu", static_cast<int>(names.size()),
+    WL_FROM(nvrtc(), nvrtcCreateProgram)(&program, text.c_str(), name.c_str(), static_cast<int>(names.size()),
                                          stand_ins.data(), names.data());
     const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
                                                                               WL_FROM(nvrtc(), nvrtcDestroyProgram));
