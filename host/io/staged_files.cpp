@@ -96,7 +96,7 @@ fs::path StagedFiles::stage(const fs::path& destination) {
   }
   if (fs::exists(resolved) && !fs::is_regular_file(resolved)) throw std::runtime_error("it is not a regular file");
   // Machines may share the folder, so a process id would not do.
-  thread_local std::random_device random;
+  std::random_device random;
   const fs::path temporary = resolved.parent_path() / fmt::format(".warpline-{:08x}{:08x}.part", random(), random());
   files_.push_back({destination, resolved, temporary});
   const Pending held;

@@ -184,6 +184,7 @@ class Workers {
   std::vector<Worker*> idle_;
 };
 
+// It puts all of the library's thread-locals in the static block, where dlopen has room for about 1 KiB.
 thread_local Worker* worker __attribute__((tls_model("initial-exec"))) = nullptr;
 
 struct DismissAtThreadExit {
