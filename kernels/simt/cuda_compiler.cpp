@@ -34,14 +34,14 @@ fs::path toolkit_headers() {
 
 class CudaCompiler final : public Compiler {
  public:
-  // Diagnostic 940 is a missing return statement.
+  // Diagnostic 940 is a missing return statement. The others are about GLM's headers.
   explicit CudaCompiler(int architecture)
       : options_{"--std=c++20",
                  "--fmad=false",
                  "-DNDEBUG",
                  "-default-device",
                  "--diag-error=940",
-                 "--diag-suppress=20012",
+                 "--diag-suppress=20012,3012",
                  fmt::format("--gpu-architecture=sm_{}", architecture)} {}
 
   std::string identity() const override {
