@@ -14,8 +14,8 @@ namespace {
 // `cells` has room for whole words.
 void spread_bits(u32 word, char* cells) {
   for (u32 byte = 0; byte < 4; ++byte) {
-    const u64 spread = (((byte_of(word, byte) * 0x0101010101010101 & 0x8040201008040201) + 0x7F7F7F7F7F7F7F7F) >> 7) &
-                       0x0101010101010101;
+    constexpr u64 ones = 0x0101010101010101, diagonal = 0x8040201008040201;
+    const u64 spread = (((byte_of(word, byte) * ones & diagonal) + 0x7F * ones) >> 7) & ones;
     std::memcpy(cells + size_t{8} * byte, &spread, 8);
   }
 }
