@@ -93,6 +93,7 @@ class CpuDevice final : public Device {
   std::string name() const override { return fmt::format("cpu ({} threads)", tbb::info::default_concurrency()); }
   std::map<std::string, std::string> provenance() const override { return {{"device", name()}}; }
   u32 processors() const override { return tbb::info::default_concurrency(); }
+  size_t shared_bytes() const override { return SIZE_MAX; }
   u32 resident_blocks(const Entry& /*entry*/) override { return 4 * processors(); }
 
   std::unique_ptr<Executable> build(const std::vector<Launch>& launches) override {

@@ -43,6 +43,7 @@ class CudaDevice final : public Device {
   }
 
   u32 processors() const override { return properties_.multiProcessorCount; }
+  size_t shared_bytes() const override { return properties_.sharedMemPerBlockOptin; }
 
   u32 resident_blocks(const Entry& entry) override {
     int& per_processor = residency_[&entry];

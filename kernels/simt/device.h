@@ -59,6 +59,8 @@ class Device : public std::enable_shared_from_this<Device> {
   // What a reader of a measurement needs to know: driver, clocks and the like.
   virtual std::map<std::string, std::string> provenance() const = 0;
   virtual u32 processors() const = 0;
+  // The most shared memory that a block can have.
+  virtual size_t shared_bytes() const = 0;
   // How many blocks of a kernel run at once.
   virtual u32 resident_blocks(const Entry& entry) = 0;
   virtual std::unique_ptr<Executable> build(const std::vector<Launch>& launches) = 0;

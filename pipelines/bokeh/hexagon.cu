@@ -13,11 +13,12 @@ class HexagonConvolver final : public Convolver {
   }
 
  private:
-  // False if the sweep would take up most of a tile.
+  // False if the sweep would take up most of a tile, or the device has no room for one.
   template <i32 Channels>
   bool in_tiles(simt::Stream& stream, const View& in, const View& out) const {
     using Tiles = FinishHexagon<Channels>;
     if (in.channels != Channels || Tiles::widest(hexagon_) < 2 * window_count) return false;
+    if (sizeof(typename Tiles::Shared) > stream.device().shared_bytes()) return false;
     const Scratch arms(stream, hexagon_.arms_of(in));
     const SumArms sum_arms{in, arms, hexagon_.steps + 1};
     for_each_value(stream, "bokeh.arms", sum_arms.extent(), sum_arms);
@@ -36,7 +37,7 @@ class HexagonConvolver final : public Convolver {
     return true;
   }
 
-  // For a hexagon too wide for a tile. Each sum is kept only as far outside the image as it still changes.
+  // Without tiles. Each sum is kept only as far outside the image as it still changes.
   void sum_by_sum(simt::Stream& stream, const View& in, const View& out) const {
     constexpr std::string_view name = "bokeh.hexagon";
     const i32 steps = hexagon_.steps, sweep = hexagon_.sweep();
