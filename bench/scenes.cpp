@@ -3,6 +3,7 @@
 #include <glm/gtc/matrix_transform.hpp>
 #include <random>
 
+#include "bench/odd_scenes.h"
 #include "host/io/camera_file.h"
 #include "host/io/mesh_files.h"
 #include "pipelines/scene/landscape.h"
@@ -15,23 +16,6 @@ const std::map<std::string, std::string>& scene_files() {
   static const std::map<std::string, std::string> files{
       {"sponza", "sponza.glb"}, {"bunny", "bunny.ply"}, {"dragon", "dragon.ply.gz"}, {"armadillo", "armadillo.ply"}};
   return files;
-}
-
-// Unconnected triangles in no order, from specks to a tenth of the frame.
-Geometry make_soup(u32 triangles) {
-  std::mt19937 engine(1);
-  const auto random = [&] { return static_cast<float>(engine()) * 0x1p-31F - 1; };
-  const auto random_point = [&] { return vec3{random(), random(), random()}; };
-  Geometry soup;
-  for (u32 i = 0; i < triangles; ++i) {
-    const vec3 centre = random_point();
-    const float size = std::min(0.002F / std::sqrt(std::abs(random()) + 1e-9F), 0.3F);
-    for (int corner = 0; corner < 3; ++corner) {
-      soup.indices.push_back(soup.positions.size());
-      soup.positions.push_back(centre + size * random_point());
-    }
-  }
-  return soup;
 }
 
 }  // namespace
@@ -60,8 +44,8 @@ Subject Subjects::load(const std::string& name) const {
     const Scene scene = make_landscape(7, 768);
     return {scene, {scene.cameras}};
   }
-  if (data_.empty()) {
-    return {Scene::of(name == "knot" ? make_knot(16) : make_soup(500000)),
+  if (!scene_files().contains(name)) {
+    return {Scene::of(name == "knot" ? make_knot(16) : odd_scenes().at(name)()),
             {{Camera{look_at({0, 0.4, 2.9}, dvec3(0), {0, 1, 0}), Perspective{40, {0.1, 10}}}}}};
   }
   const Scene scene = load_scene(data_ / "scenes" / scene_files().at(name));

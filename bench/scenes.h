@@ -20,7 +20,7 @@ class Subjects {
   std::vector<std::filesystem::path> files() const;
   std::string orbited() const { return data_.empty() ? "knot" : "bunny"; }
 
-  // Keeps the last one, as its cases follow one another.
+  // Also gives the procedural and the odd scenes. Keeps the last one, as its cases follow one another.
   const Subject& get(const std::string& name);
   // Its camera, carried around the vertical through the middle of the scene.
   Subject orbit(const std::string& name, u32 views);
