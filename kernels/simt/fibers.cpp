@@ -4,12 +4,14 @@
 #include <array>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <numeric>
 #include <random>
-#include <span>
+#include <ranges>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -21,75 +23,66 @@ namespace {
 
 namespace context = boost::context;
 
-constexpr u32 lanes = 32;
+constexpr u32 lanes = 32, most_warps = 32;
 constexpr size_t stack_bytes = size_t{256} << 10;
 
-struct StackRange {
-  const void* bottom = nullptr;
-  size_t size = 0;
-};
-
-// AddressSanitizer has to be told when the stack changes, or it takes each fiber for an overflow.
-void jump(context::fiber& to, [[maybe_unused]] StackRange& stack) {
-#ifdef __SANITIZE_ADDRESS__
-  void* fake_stack = nullptr;
-  __sanitizer_start_switch_fiber(&fake_stack, stack.bottom, stack.size);
-  to = std::move(to).resume();
-  __sanitizer_finish_switch_fiber(fake_stack, &stack.bottom, &stack.size);
-#else
-  to = std::move(to).resume();
-#endif
-}
-
-void arrive([[maybe_unused]] StackRange& previous) {
-#ifdef __SANITIZE_ADDRESS__
-  __sanitizer_finish_switch_fiber(nullptr, &previous.bottom, &previous.size);
-#endif
-}
-
+// A thread of a block, or the scheduler of them.
 struct Fiber {
-  context::fiber self, scheduler;
-  StackRange stack, scheduler_stack;
-  Meeting meeting = Meeting::finished;
-  u32 value = 0, source_lane = 0;
+  context::fiber suspended;
+  Fiber* next = nullptr;  // the lane that runs after this one, or the scheduler
+  u32 thread = 0;
+  const void* stack_bottom = nullptr;
+  size_t stack_size = 0;
 };
 
-void combine(Meeting meeting, std::span<Fiber* const> warp) {
-  std::array<u32, lanes> in{};
-  std::array<u32, lanes> out{};
-  std::ranges::transform(warp, in.begin(), &Fiber::value);
-  switch (meeting) {
+using Lanes = std::array<u32, lanes>;
+
+// What the lanes bring to a meeting. `values` then holds what they take from it.
+struct WarpState {
+  std::array<Meeting, lanes> meetings;
+  Lanes values, source_lanes;
+};
+
+// Swaps ever smaller squares across the diagonal.
+void transpose(Lanes& rows) {
+  for (u32 step = lanes / 2; step > 0; step /= 2) {
+    const u32 low_half = ~0U / ((1U << step) + 1);
+    for (u32 row = 0; row < lanes; row = (row + step + 1) & ~step) {
+      const u32 swapped = (rows[row] >> step ^ rows[row + step]) & low_half;
+      rows[row] ^= swapped << step;
+      rows[row + step] ^= swapped;
+    }
+  }
+}
+
+void combine(WarpState& warp) {
+  const Lanes in = warp.values;
+  Lanes& out = warp.values;
+  const auto lanes_with = [&](u32 value) {
+    u32 found = 0;
+    for (u32 lane = 0; lane < lanes; ++lane) found |= static_cast<u32>(in[lane] == value) << lane;
+    return found;
+  };
+  switch (warp.meetings[0]) {
     case Meeting::shuffle:
-      for (u32 lane = 0; lane < lanes; ++lane) out[lane] = in[warp[lane]->source_lane % lanes];
+      for (u32 lane = 0; lane < lanes; ++lane) out[lane] = in[warp.source_lanes[lane] % lanes];
       break;
-    case Meeting::ballot:
-      for (u32 lane = 0; lane < lanes; ++lane) out[0] |= in[lane] << lane;
-      out.fill(out[0]);
-      break;
-    case Meeting::peers:
-      for (u32 from = 0; from < lanes; ++from) {
-        for (u32 to = 0; to < lanes; ++to) out[to] |= static_cast<u32>(in[from] == in[to]) << from;
-      }
-      break;
-    case Meeting::transpose:
-      for (u32 from = 0; from < lanes; ++from) {
-        for (u32 to = 0; to < lanes; ++to) out[to] |= (in[from] >> to & 1) << from;
-      }
-      break;
+    case Meeting::ballot: out.fill(lanes_with(1)); break;
+    case Meeting::peers: std::ranges::transform(in, out.begin(), lanes_with); break;
+    case Meeting::transpose: transpose(out); break;
     case Meeting::inclusive_sum: std::inclusive_scan(in.begin(), in.end(), out.begin()); break;
     case Meeting::max: out.fill(std::ranges::max(in)); break;
     case Meeting::bit_or: out.fill(std::reduce(in.begin(), in.end(), 0U, std::bit_or{})); break;
     default: break;
   }
-  for (u32 lane = 0; lane < lanes; ++lane) warp[lane]->value = out[lane];
 }
 
-// Keeps its fibers between blocks: making one costs as much as running a short kernel's thread.
+// Keeps its fibers between blocks: making one costs as much as running a short kernel's thread. Switches take much of
+// the time, so each lane hands over straight to the next.
 class Worker {
  public:
-  Fiber* running = nullptr;
-
   void run(u32 threads, ThreadBody body, void* body_context, u64 shuffle_seed) {
+    if (threads > most_warps * lanes) throw std::logic_error("a block has at most 1024 threads");
     body_ = body;
     context_ = body_context;
     while (fibers_.size() < threads) add_fiber();
@@ -104,54 +97,80 @@ class Worker {
         std::ranges::shuffle(lane_order_, random);
       }
       std::erase_if(warps, [&](u32 warp) { return run_to_barrier(warp) == Meeting::finished; });
-      const auto block = std::span(fibers_).first(threads);
-      const bool any_vote = std::ranges::any_of(
-          block, [](const Fiber* fiber) { return fiber->meeting == Meeting::barrier && fiber->value != 0; });
-      for (Fiber* fiber : block) fiber->value = any_vote ? 1 : 0;
+      const bool any_vote = std::ranges::any_of(warps, [&](u32 warp) { return warps_[warp].values != Lanes{}; });
+      for (const u32 warp : warps) warps_[warp].values.fill(any_vote ? 1 : 0);
     }
+  }
+
+  u32 meet(Meeting meeting, u32 value, u32 source_lane) {
+    WarpState& warp = warps_[running_->thread / lanes];
+    const u32 lane = running_->thread % lanes;
+    warp.meetings[lane] = meeting;
+    warp.values[lane] = value;
+    warp.source_lanes[lane] = source_lane;
+    switch_to(*running_->next);
+    return warp.values[lane];
   }
 
  private:
+  // AddressSanitizer has to be told when the stack changes, or it takes each fiber for an overflow.
+  void switch_to(Fiber& fiber) {
+    left_ = std::exchange(running_, &fiber);
+    void* fake_stack = nullptr;
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_start_switch_fiber(&fake_stack, fiber.stack_bottom, fiber.stack_size);
+#endif
+    arrive(std::move(fiber.suspended).resume(), fake_stack);
+  }
+
+  void arrive(context::fiber&& from, [[maybe_unused]] void* fake_stack) {
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_finish_switch_fiber(fake_stack, &left_->stack_bottom, &left_->stack_size);
+#endif
+    left_->suspended.swap(from);
+  }
+
   void add_fiber() {
     const auto thread = static_cast<u32>(fibers_.size());
-    Fiber* fiber = fibers_.emplace_back(&storage_.emplace_back());
     context::protected_fixedsize_stack allocator(stack_bytes);
     const context::stack_context stack = allocator.allocate();
-    fiber->stack = {static_cast<char*>(stack.sp) - stack.size, stack.size};
     // Stacks a whole number of pages apart would all fall on the same cache sets.
     const size_t stagger = size_t{thread % lanes} * 3 * 256;
     const context::preallocated place(static_cast<char*>(stack.sp) - stagger, stack.size - stagger, stack);
-    fiber->self = context::fiber(std::allocator_arg, place, allocator,
-                                 [this, fiber, thread](context::fiber&& scheduler) -> context::fiber {
-                                   arrive(fiber->scheduler_stack);
-                                   fiber->scheduler = std::move(scheduler);
-                                   for (;;) {
-                                     body_(context_, thread);
-                                     fiber->meeting = Meeting::finished;
-                                     jump(fiber->scheduler, fiber->scheduler_stack);
-                                   }
-                                 });
+    const auto live = [this, thread](context::fiber&& from) -> context::fiber {
+      arrive(std::move(from), nullptr);
+      for (;;) {
+        body_(context_, thread);
+        meet(Meeting::finished, 0, 0);
+      }
+    };
+    fibers_.push_back({.suspended = context::fiber(std::allocator_arg, place, allocator, live),
+                       .thread = thread,
+                       .stack_bottom = static_cast<char*>(stack.sp) - stack.size,
+                       .stack_size = stack.size});
   }
 
   Meeting run_to_barrier(u32 index) {
-    const auto warp = std::span(fibers_).subspan(size_t{index} * lanes, lanes);
-    for (;;) {
-      for (const u32 lane : lane_order_) {
-        running = warp[lane];
-        jump(running->self, running->stack);
-      }
-      const Meeting meeting = warp[0]->meeting;
-      if (std::ranges::any_of(warp, [&](const Fiber* lane) { return lane->meeting != meeting; })) {
+    Fiber* first = &scheduler_;
+    for (const u32 lane : std::views::reverse(lane_order_)) {
+      Fiber& fiber = fibers_[index * lanes + lane];
+      fiber.next = std::exchange(first, &fiber);
+    }
+    for (WarpState& warp = warps_[index];; combine(warp)) {
+      switch_to(*first);
+      const Meeting meeting = warp.meetings[0];
+      if (std::memcmp(warp.meetings.data(), &warp.meetings[1], lanes - 1) != 0) {
         throw std::logic_error("the lanes of a warp reached different barriers or collectives");
       }
       if (meeting == Meeting::barrier || meeting == Meeting::finished) return meeting;
-      combine(meeting, warp);
     }
   }
 
-  std::deque<Fiber> storage_;
-  std::vector<Fiber*> fibers_;
-  std::array<u32, lanes> lane_order_{};
+  std::vector<Fiber> fibers_;
+  Fiber scheduler_;
+  Fiber *running_ = &scheduler_, *left_ = nullptr;
+  std::array<WarpState, most_warps> warps_{};
+  Lanes lane_order_{};
   ThreadBody body_ = nullptr;
   void* context_ = nullptr;
 };
@@ -195,14 +214,7 @@ struct DismissAtThreadExit {
 
 }  // namespace
 
-u32 meet(Meeting meeting, u32 value, u32 source_lane) {
-  Fiber& fiber = *worker->running;
-  fiber.meeting = meeting;
-  fiber.value = value;
-  fiber.source_lane = source_lane;
-  jump(fiber.scheduler, fiber.scheduler_stack);
-  return fiber.value;
-}
+u32 meet(Meeting meeting, u32 value, u32 source_lane) { return worker->meet(meeting, value, source_lane); }
 
 void run_threads(u32 threads, ThreadBody body, void* context, u64 shuffle_seed) {
   static thread_local const DismissAtThreadExit at_exit;
