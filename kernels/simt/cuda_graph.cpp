@@ -10,6 +10,8 @@ namespace warpline::simt::cuda {
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();
+  // Kernels and graphs take memory too.
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(fmt::format("CUDA has no room left while {}", doing));
   throw std::runtime_error(fmt::format("CUDA error while {}: {}", doing, cudaGetErrorString(status)));
 }
 
