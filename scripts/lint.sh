@@ -6,6 +6,9 @@ sources() { find bench examples host kernels pipelines tests -regextype egrep -r
 in_parallel() { xargs -r -P "$(nproc)" -I{} "$@"; }
 
 sources 'h|cpp|cu' | xargs clang-format-22 --dry-run --Werror
+# Includes point one way.
+if grep -rnE '#include "(pipelines|host|bench|tests)/' kernels || grep -rnE '#include "(host|bench|tests)/' pipelines ||
+  grep -rnE '#include "(bench|tests)/' host; then exit 1; fi
 "$python_tools/ruff" check --quiet
 "$python_tools/ruff" format --check --quiet
 sources py | { grep -v '^tests/' || true; } | xargs -r "$python_tools/mypy" --strict
