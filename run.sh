@@ -17,5 +17,5 @@ Install the CUDA Toolkit from https://developer.nvidia.com/cuda-downloads, put i
 and run this again.
 END
 fi
-build build -DWARPLINE_TESTS=OFF "${options[@]}"
+build build -DWARPLINE_TESTS=OFF "${cached[@]}" "${options[@]}"
 build/bin/warpline run showcase "$@"

@@ -6,13 +6,11 @@ cd "$(dirname "$0")"
 source scripts/common.sh
 export WARPLINE_DATA=${WARPLINE_DATA:-$PWD/../shared/data}
 python_tools=build/venv/bin
-# The test of `pip install` builds a copy of the sources, and finds the library's objects here.
-export CCACHE_DIR=${CCACHE_DIR:-$PWD/build/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 # CUDA is compiled wherever there is an nvcc, with or without a GPU.
 prepare() {
   install_packages "${build_packages[@]}" libgtest-dev libegl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri \
-    ccache git python3-dev python3-venv
+    git python3-dev python3-venv
   if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
     python3 -m venv build/venv
     $python_tools/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
@@ -21,25 +19,25 @@ prepare() {
   local architectures cuda=OFF
   architectures=$(gpu_architectures)
   if has_nvcc; then cuda=ON; fi
-  build build/check -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}" \
-    -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache -DWARPLINE_PYTHON=ON "-DPython_EXECUTABLE=$PWD/$python_tools/python"
+  build build-check -DWARPLINE_CUDA=$cuda "-DCMAKE_CUDA_ARCHITECTURES=${architectures:-90}" \
+    "${cached[@]}" -DWARPLINE_PYTHON=ON "-DPython_EXECUTABLE=$PWD/$python_tools/python"
 }
 
 run_tests() {
   local program
-  for program in build/check/bin/{warpline-tests,*-check}; do "$program" --gtest_brief=1; done
-  WARPLINE_BUILD=build/check $python_tools/pytest -q -rs tests
+  for program in build-check/bin/{warpline-tests,*-check}; do "$program" --gtest_brief=1; done
+  WARPLINE_BUILD=build-check $python_tools/pytest -q -n auto -rs tests
 }
 
 run_sanitizers() {
-  build build/sanitize -DWARPLINE_SANITIZE=ON
-  build/sanitize/bin/warpline-tests --gtest_brief=1 --gtest_filter='-*gpu:Large*:RealScenes*'
-  WARPLINE_BUILD=build/sanitize $python_tools/pytest -q -m 'not large' tests
+  build build-sanitize -DWARPLINE_SANITIZE=ON
+  build-sanitize/bin/warpline-tests --gtest_brief=1 --gtest_filter='-*gpu:Large*:RealScenes*'
+  WARPLINE_BUILD=build-sanitize $python_tools/pytest -q -n auto -m 'not large' tests
 }
 
 run_lint() {
   install_packages clang-format-22 clang-tidy-22
-  scripts/lint.sh build/check $python_tools
+  scripts/lint.sh build-check $python_tools
 }
 
 (($#)) || set -- tests sanitizers lint

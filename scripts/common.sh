@@ -1,9 +1,9 @@
 # Shared by run.sh and test.sh: system packages, and what this machine offers of CUDA.
 
 build_packages=(
-  build-essential cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libdraco-dev libfmt-dev
-  libglm-dev libisal-dev libmeshoptimizer-dev libnanovdb-dev libopenexr-dev libspng-dev libstb-dev libtbb-dev
-  libtinygltf-dev nlohmann-json3-dev zlib1g-dev
+  build-essential ccache cmake ninja-build libbenchmark-dev libboost-context-dev libcli11-dev libdraco-dev
+  libfmt-dev libglm-dev libisal-dev libmeshoptimizer-dev libnanovdb-dev libopenexr-dev libspng-dev libstb-dev
+  libtbb-dev libtinygltf-dev nlohmann-json3-dev zlib1g-dev
 )
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
@@ -37,6 +37,10 @@ gpu_architectures() {
   { nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; } |
     sed -n 's/^\([0-9]*\)\.\([0-9]\)$/\1\2/p' | sort -u | paste -sd';'
 }
+
+# Objects are shared among run.sh, test.sh and the test of `pip install`. That needs build folders of one depth.
+export CCACHE_DIR=${CCACHE_DIR:-$PWD/build/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+cached=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
 
 # build FOLDER [CMAKE OPTION]...
 build() {
