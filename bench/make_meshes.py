@@ -18,10 +18,7 @@ def torus(side: int, phase: float) -> tuple[Any, Any]:
     return vertices.astype("f4"), np.stack([a, b, c, a, c, d], -1).reshape(-1, 3).astype("i4")
 
 
-def write(path: Path) -> None:
-    random = np.random.default_rng(int(path.stem))
-    vertices, faces = torus(int(random.integers(20, 65)), random.uniform(0, 7))
-    vertices = vertices * random.uniform(0.6, 1.4, 3) @ np.linalg.qr(random.normal(size=(3, 3)))[0]
+def binary_ply(vertices: Any, faces: Any) -> bytes:
     rows = np.empty(len(faces), [("count", "u1"), ("corners", "<i4", 3)])
     rows["count"], rows["corners"] = 3, faces
     header = (
@@ -29,8 +26,15 @@ def write(path: Path) -> None:
         "property float x\nproperty float y\nproperty float z\n"
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
+    return header.encode() + vertices.astype("<f4").tobytes() + rows.tobytes()
+
+
+def write(path: Path) -> None:
+    random = np.random.default_rng(int(path.stem))
+    vertices, faces = torus(int(random.integers(20, 65)), random.uniform(0, 7))
+    vertices = vertices * random.uniform(0.6, 1.4, 3) @ np.linalg.qr(random.normal(size=(3, 3)))[0]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(header.encode() + vertices.astype("<f4").tobytes() + rows.tobytes())
+    path.write_bytes(binary_ply(vertices, faces))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,104 @@
+"""Times each shipped pipeline and each file format as a user meets it, in milliseconds by the wall.
+
+`command` is a whole `warpline run`. `first` is a first `warpline.run` that reads and writes the same files, with CUDA
+started already. `again` is a repeated call on a loaded mesh that gives NumPy arrays, and `kernels` is its frame.
+"""
+
+import argparse
+import importlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sample_files import image_files, mesh_files
+
+warpline: Any = importlib.import_module("warpline")
+PROGRAM = Path(warpline.__file__).parent / "bin/warpline"
+Cases = dict[str, tuple[str, dict[str, Any]]]
+
+
+def pipeline_cases(mesh: str, camera: str | None) -> Cases:
+    random = np.random.default_rng(0)
+    lists = {"keys": random.random(1 << 22, "f4"), "payloads": np.arange(1 << 22), "offsets": np.arange(1 << 18) * 16}
+    lists["offsets"][-1] = 1 << 22
+    for name, values in lists.items():
+        np.save(name, values.astype("f4" if name == "keys" else "u4"))
+    np.save("depth", np.broadcast_to(np.linspace(1, 9, 1920, dtype="f4"), (1080, 1920)))
+    np.save("input", random.random((128, 128, 128)) < 0.1)
+    Path("image.png").write_bytes(image_files(1920, 1080)["in.png"]())
+    given = {"mesh": mesh, "camera": camera, "image": "image.png"}
+    own = {"sort": list(lists), "dof": ["depth"], "convert_voxels": ["input"]}
+    cases = {}
+    for file in sorted((PROGRAM.resolve().parents[1] / "share/warpline/pipelines").glob("*.json")):
+        if re.search(r'"\w+": "[\w.]+\.(png|npy)"', text := file.read_text()):
+            params = {key: value for key, value in given.items() if value and f'"{key}": null' in text}
+            cases[file.stem] = file.stem, params | {key: f"{key}.npy" for key in own.get(file.stem, [])}
+    return cases
+
+
+def format_cases(scale: float, wanted: Callable[[str], Any]) -> Cases:
+    size = round(1920 * scale**0.5), round(1080 * scale**0.5)
+    meshes, images = mesh_files(round(400 * scale**0.5)), image_files(*size)
+    files = {name: make for name, make in (meshes | images).items() if wanted(name) or name == "in.npy"}
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: Path(name).write_bytes(files[name]()), files))
+    cases: Cases = {name: ("render", {"mesh": name}) for name in meshes}
+    cases |= {f"out.{kind}": ("bokeh", {"image": "in.npy", "output": f"out.{kind}"}) for kind in ("npy", "png", "exr")}
+    return cases | {name: ("bokeh", {"image": name.replace("in.exr", "out.exr")}) for name in [*images, "in.exr"]}
+
+
+def milliseconds(call: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    call()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def through_command(pipeline: str, params: dict[str, Any]) -> dict[str, float]:
+    command = [PROGRAM, "run", pipeline, *(f"--{key}={value}" for key, value in params.items())]
+    return {"command": milliseconds(lambda: subprocess.run(command, check=True, capture_output=True))}
+
+
+def through_python(pipeline: str, params: dict[str, Any]) -> dict[str, float]:
+    times = {"first": milliseconds(lambda: warpline.run(pipeline, outputs=(), **params))}
+    if not pipeline.endswith("_sheet") and set(params) <= {"mesh", "camera"}:
+        loaded = params | ({"mesh": warpline.load_mesh(params["mesh"])} if "mesh" in params else {})
+        times["again"] = min(milliseconds(lambda: warpline.run(pipeline, **loaded)) for _ in range(3))
+        times["kernels"] = 1e3 * warpline._core.time_last_frame()
+    warpline.release()
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["pipelines", "formats"])
+    parser.add_argument("--mesh", type=os.path.abspath, help="for the pipelines; by default a torus")
+    parser.add_argument("--camera", type=os.path.abspath)
+    parser.add_argument("--scale", type=float, default=1, help="of the formats' 320,000 triangles and 1920x1080 pixels")
+    parser.add_argument("--only", type=re.compile, default="", metavar="REGEX")
+    parser.add_argument("--through", nargs="+", choices=["command", "python"], default=["command", "python"])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        if options.what == "formats":
+            cases = format_cases(options.scale, options.only.search)
+        else:
+            if not options.mesh:
+                Path("torus.ply").write_bytes(mesh_files(400)["binary.ply"]())
+            cases = pipeline_cases(options.mesh or "torus.ply", options.camera)
+        warpline.bokeh(np.ones((8, 8), "f4"))  # Starts CUDA.
+        for name in filter(options.only.search, cases):
+            times: dict[str, float] = {}
+            for way in options.through:
+                times |= (through_command if way == "command" else through_python)(*cases[name])
+            print(f"{name:28}" + "".join(f"{value:9.1f} {key}" for key, value in times.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()
