@@ -70,7 +70,7 @@ def test_a_ply_without_faces_is_points(warpline):
         ("a.ply", BINARY.replace(b"vertex 4", b"vertex 4000000000"), "ends before"),
         ("a.ply", SQUARE.replace("2 3\n", "2 4\n").encode(), "out of range"),
         ("a.ply", SQUARE.replace("1 1 0", "1 1 0 5").encode(), "row"),
-        ("a.ply", SQUARE.replace("1 1 0", "1,5 1 0").encode(), "'1,5'"),
+        ("a.ply", SQUARE.replace("1 1 0", "1,5 1 0").encode(), '"1,5"'),
         ("a.ply", (SQUARE + "3 0 1 2\n").encode(), "more rows"),
         ("a.ply", SQUARE.replace("element face", "element\xa0face").encode(), "not plain ASCII"),
         ("a.ply", b"", "'ply'"),

@@ -10,20 +10,20 @@ namespace warpline {
 
 inline constexpr size_t max_file_bytes = size_t{8} << 30;
 
-// Gzipped files are unpacked. `limit` is on the unpacked size.
-std::string read_file(const std::filesystem::path& path, size_t limit = max_file_bytes);
-
-// The same bytes. A large file that is not gzipped is mapped, which saves a copy.
+// Gzipped files are unpacked, and `limit` is on the unpacked size. Other large files are mapped, which saves a copy.
 class FileBytes {
  public:
-  explicit FileBytes(const std::filesystem::path& path);
+  explicit FileBytes(const std::filesystem::path& path, size_t limit = max_file_bytes);
   std::string_view view() const { return mapped_ ? std::string_view(mapped_.get(), mapped_size_) : read_; }
+  std::string text() && { return mapped_ ? std::string(view()) : std::move(read_); }
 
  private:
   std::string read_;
   std::shared_ptr<char> mapped_;
   size_t mapped_size_ = 0;
 };
+
+std::string read_file(const std::filesystem::path& path, size_t limit = max_file_bytes);
 
 // For a file that another one names: reading a pipe or a device might never end.
 bool is_plain_file(const std::filesystem::path& path);

@@ -2,7 +2,9 @@
 #include <fmt/ranges.h>
 
 #include "host/io/files.h"
+#include "host/io/mesh/texture_batches.h"
 #include "host/io/mesh_files.h"
+#include "host/io/read_ahead.h"
 
 namespace warpline {
 
@@ -30,13 +32,14 @@ Scene load_scene(const std::filesystem::path& path, int animation) {
   }
   const FileBytes bytes(path);
   Scene scene = naming_file(path, [&] { return reader->second(bytes.view()); });
+  decode_textures_in_batches(scene);
   scene.name = (lowercase(path.extension().string()) == ".gz" ? path.stem() : path).stem().string();
   return scene;
 }
 
 namespace {
 
-class LoadMesh final : public Pass {
+class LoadMesh final : public ReadingPass<Scene> {
  public:
   void describe(Ports& pass) override {
     pass.file("path", path_, "a mesh: " + listed_formats(), Need::required, mesh_formats());
@@ -44,22 +47,25 @@ class LoadMesh final : public Pass {
     pass.output("output", output_, "its geometry, materials, lights and cameras");
   }
 
-  void prepare(const Context& /*context*/) override { output_.set(load_scene(path_, animation_)); }
+  void prepare(const Context& /*context*/) override { output_.set(take()); }
 
  private:
+  Scene read() const override { return load_scene(path_, animation_); }
+
   std::filesystem::path path_;
   int animation_ = -1;
   Output<Scene> output_;
 };
 
-class MeshOr final : public Pass {
+class MeshOr final : public ReadingPass<Scene> {
   void describe(Ports& pass) override {
     pass.input("otherwise", otherwise_, "the scene to use without a file");
     pass.file("path", path_, "a mesh; without one, the pipeline's own scene", Need::optional, mesh_formats());
     pass.output("output", output_, "one or the other");
   }
 
-  void prepare(const Context& /*context*/) override { output_.set(path_.empty() ? *otherwise_ : load_scene(path_)); }
+  void prepare(const Context& /*context*/) override { output_.set(path_.empty() ? *otherwise_ : take()); }
+  Scene read() const override { return path_.empty() ? Scene{} : load_scene(path_); }
 
   Input<Scene> otherwise_;
   std::filesystem::path path_;

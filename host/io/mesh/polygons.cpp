@@ -4,6 +4,8 @@
 #include <numeric>
 #include <span>
 
+#include "host/io/large_memory.h"
+#include "host/io/parallel.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {
@@ -20,17 +22,22 @@ void triangulate(std::span<const u32> polygon, const std::vector<vec3>& position
     return glm::dot(glm::cross(point(b) - point(a), point(c) - point(a)), normal);
   };
 
-  std::vector<size_t> next(count), reflex;
-  std::iota(next.begin(), next.end(), 1);
-  next.back() = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (turn((i + count - 1) % count, i, next[i]) < 0) reflex.push_back(i);
+  std::vector<size_t> reflex;
+  for (size_t i = 0; i < count && count > 3; ++i) {
+    if (turn((i == 0 ? count : i) - 1, i, i + 1 == count ? 0 : i + 1) < 0) reflex.push_back(i);
   }
-  if (constexpr size_t most = 4096; !reflex.empty() && count > most) {
+  if (reflex.empty()) {
+    for (size_t i = 2; i < count; ++i) indices.insert(indices.end(), {polygon[0], polygon[i - 1], polygon[i]});
+    return;
+  }
+  if (constexpr size_t most = 4096; count > most) {
     throw std::runtime_error("a concave face may have at most " + std::to_string(most) + " corners");
   }
 
-  // A convex polygon becomes a fan from its first corner. One without an ear crosses itself, and is cut anyhow.
+  std::vector<size_t> next(count);
+  std::iota(next.begin(), next.end(), 1);
+  next.back() = 0;
+  // A polygon without an ear crosses itself, and is cut anyhow.
   size_t a = 0;
   for (size_t left = count, failures = 0; left > 2;) {
     const size_t b = next[a], c = next[b];
@@ -51,26 +58,34 @@ void triangulate(std::span<const u32> polygon, const std::vector<vec3>& position
   }
 }
 
+void cut_into_triangles(Polygons& faces, const std::vector<vec3>& positions) {
+  std::vector<u32> indices;
+  indices.reserve(faces.corners.size() * 3 / 2);
+  std::span<const u32> rest = faces.corners;
+  for (const u32 length : faces.lengths) {
+    triangulate(rest.first(length), positions, indices);
+    rest = rest.subspan(length);
+  }
+  indices.insert(indices.end(), rest.begin(), rest.end());
+  faces.corners = std::move(indices);
+}
+
 }  // namespace
 
-std::vector<u32> Polygons::triangles(const std::vector<vec3>& positions) && {
-  if (lengths.empty()) return std::move(corners);
-  std::vector<u32> indices;
-  size_t first = 0;
-  for (const u32 length : lengths) {
-    triangulate(std::span(corners).subspan(first, length), positions, indices);
-    first += length;
-  }
-  indices.insert(indices.end(), corners.begin() + static_cast<std::ptrdiff_t>(first), corners.end());
-  return indices;
+std::vector<u32> triangles_of(std::vector<Polygons> parts, const std::vector<vec3>& positions) {
+  for_each_task(parts.size(), [&](size_t i) {
+    if (!parts[i].lengths.empty()) cut_into_triangles(parts[i], positions);
+  });
+  return joined(parts, &Polygons::corners);
 }
 
 std::vector<vec4> linear_colors(std::vector<vec4> colors) {
   const bool are_bytes =
       std::ranges::any_of(colors, [](vec4 color) { return greatest(color.r, color.g, color.b) >= 2; });
-  for (vec4& color : colors) {
+  for_each_index(colors.size(), [&](size_t vertex) {
+    vec4& color = colors[vertex];
     for (int i = 0; i < 3; ++i) color[i] = static_cast<float>(srgb_to_linear(are_bytes ? color[i] / 255 : color[i]));
-  }
+  });
   return colors;
 }
 

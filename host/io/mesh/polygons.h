@@ -19,10 +19,10 @@ struct Polygons {
     }
     ++count;
   }
-
-  // A simple polygon of n corners, concave or not, gives n - 2.
-  std::vector<u32> triangles(const std::vector<vec3>& positions) &&;
 };
+
+// The faces of all parts in turn. A simple polygon of n corners, concave or not, gives n - 2 triangles.
+std::vector<u32> triangles_of(std::vector<Polygons> parts, const std::vector<vec3>& positions);
 
 // From sRGB values that reach 1, or 255 if any reaches 2.
 std::vector<vec4> linear_colors(std::vector<vec4> colors);

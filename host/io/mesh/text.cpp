@@ -1,17 +1,12 @@
 #include "host/io/mesh/text.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "pipelines/setting.h"
 
 namespace warpline {
-namespace {
-
-bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
-bool is_break(char letter) { return letter == '\n' || letter == '\r'; }
-
-}  // namespace
 
 std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
@@ -19,30 +14,52 @@ std::string_view without_byte_order_mark(std::string_view text) {
 
 std::string excerpt(std::string_view word) { return fmt::format("{:?}", word.substr(0, 40)); }
 
-size_t Text::break_at(size_t place) const {
-  if (place >= rest_.size() || !is_break(rest_[place])) return 0;
-  return rest_.substr(place).starts_with("\r\n") ? 2 : 1;
-}
-
-void Text::skip_blanks() {
-  while (!rest_.empty() && (is_blank(rest_[0]) || joins_at(0))) {
-    line_ += joins_at(0) ? 1 : 0;
-    rest_.remove_prefix(joins_at(0) ? 1 + break_at(1) : 1);
+void Text::skip_to_break() {
+  // Eight letters at a time, while none is as low as a break.
+  constexpr u64 ones = 0x0101010101010101;
+  for (u64 letters = 0; rest_.size() >= sizeof letters; rest_.remove_prefix(sizeof letters)) {
+    std::memcpy(&letters, rest_.data(), sizeof letters);
+    if (((letters - ones * ('\r' + 1)) & ~letters & ones * 0x80) != 0) break;
   }
-}
-
-bool Text::has_word() {
-  skip_blanks();
-  return !rest_.empty() && !is_break(rest_[0]) && rest_[0] != '#';
+  while (!rest_.empty() && !is_break(rest_[0])) rest_.remove_prefix(1);
 }
 
 bool Text::next_line() {
+  if (!std::exchange(on_a_line_, true) && has_word()) return true;
   do {
-    if (line_ != 0) rest_of_line();
+    skip_to_break();
     if (rest_.empty()) return false;
-    rest_.remove_prefix(line_++ != 0 ? break_at(0) : 0);
+    rest_.remove_prefix(1);
   } while (!has_word());
   return true;
+}
+
+std::vector<Text> Text::pieces(std::string_view keyword) const {
+  constexpr size_t piece_bytes = 256 << 10;
+  const auto can_cut_at = [&](const Text& place) {
+    if (const char before = *std::prev(place.rest_.data()); before == '\\' || before == '\r') return false;
+    Text next = place;
+    next.rest_.remove_prefix(place.rest_.starts_with("\r\n") ? 2 : 1);
+    return keyword.empty() || lowercase(next.word()) == keyword;
+  };
+  std::vector<Text> pieces{*this};
+  for (Text cut = *this; cut.rest_.size() > piece_bytes;) {
+    cut.rest_.remove_prefix(piece_bytes);
+    for (cut.skip_to_break(); !cut.rest_.empty() && !can_cut_at(cut); cut.skip_to_break()) cut.rest_.remove_prefix(1);
+    if (cut.rest_.empty()) break;
+    pieces.back().rest_.remove_suffix(cut.rest_.size());
+    pieces.push_back(cut);
+  }
+  return pieces;
+}
+
+size_t Text::count_lines() const {
+  const bool may_join = rest_.find('\\') != std::string_view::npos;
+  size_t count = 0;
+  for (Text text = *this; text.next_line(); ++count) {
+    if (may_join) text.skip_words();
+  }
+  return count;
 }
 
 std::string_view Text::word() {
@@ -51,21 +68,28 @@ std::string_view Text::word() {
   while (end < rest_.size() && !is_blank(rest_[end]) && !is_break(rest_[end]) && rest_[end] != '#' && !joins_at(end)) {
     ++end;
   }
-  return std::exchange(rest_, rest_.substr(end)).substr(0, end);
+  const std::string_view found(rest_.data(), end);
+  rest_.remove_prefix(end);
+  return found;
 }
 
 std::string Text::keyword() {
   const std::string_view found = word();
-  if (std::ranges::any_of(found, [](char letter) { return letter < ' ' || letter > '~'; })) {
-    fail(fmt::format("{} is not plain ASCII; the file must be text in ASCII or UTF-8", excerpt(found)));
+  std::string lower;
+  for (const char letter : found) {
+    if (letter < ' ' || letter > '~') {
+      fail(fmt::format("{} is not plain ASCII; the file must be text in ASCII or UTF-8", excerpt(found)));
+    }
+    lower += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   }
-  return lowercase(found);
+  return lower;
 }
 
 std::string_view Text::rest_of_line() {
   skip_blanks();
-  const size_t end = std::ranges::find_if(rest_, is_break) - rest_.begin();
-  const std::string_view line = std::exchange(rest_, rest_.substr(end)).substr(0, end);
+  const char* const start = rest_.data();
+  skip_to_break();
+  const std::string_view line(start, rest_.data());
   return line.substr(0, line.find_last_not_of(" \t") + 1);
 }
 
@@ -79,7 +103,15 @@ size_t Text::numbers(std::span<double> values, size_t fewest) {
 }
 
 void Text::fail(std::string_view message) const {
-  throw std::runtime_error(fmt::format("line {}: {}", line_, message));
+  size_t line = 1;
+  for (std::string_view read(file_, rest_.data()); !read.empty(); read.remove_prefix(1)) {
+    line += is_break(read[0]) && !read.starts_with("\r\n") ? 1 : 0;
+  }
+  throw std::runtime_error(fmt::format("line {}: {}", line, message));
+}
+
+void Text::fail_to_find(std::string_view expected, std::string_view found) const {
+  fail(fmt::format("expected {}, found {}", expected, found.empty() ? "the end of the line" : excerpt(found)));
 }
 
 }  // namespace warpline

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "kernels/simt/math.h"
 
@@ -26,15 +27,28 @@ std::string excerpt(std::string_view word);
 
 class Text {
  public:
-  explicit Text(std::string_view text) : rest_(without_byte_order_mark(text)) {}
+  explicit Text(std::string_view file) : Text(file, without_byte_order_mark(file)) {}
+  // Reads a part of the file, and numbers lines as the whole does.
+  Text(std::string_view file, std::string_view part) : file_(file.data()), rest_(part) {}
 
   // Moves to the next line that has a word. False at the end.
   bool next_line();
   size_t bytes_left() const { return rest_.size(); }
 
+  // Cuts the lines that follow into pieces that can be read at once. With a keyword, only before lines that have it.
+  std::vector<Text> pieces(std::string_view keyword = {}) const;
+  // Of those that follow, where each is read to its end.
+  size_t count_lines() const;
+
   // These stay on the line.
-  bool has_word();
+  bool has_word() {
+    skip_blanks();
+    return !rest_.empty() && !is_break(rest_[0]) && rest_[0] != '#';
+  }
   std::string_view word();
+  void skip_words() {
+    while (has_word()) word();
+  }
   // In lower case. Throws unless it is ASCII.
   std::string keyword();
   // For a name, which may hold blanks and #.
@@ -44,26 +58,40 @@ class Text {
 
   template <class T = double>
   T number() {
-    return as_number<T>(word());
+    skip_blanks();
+    T value{};
+    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), value);
+    if (error != std::errc{} || end == rest_.end() || !(is_blank(*end) || is_break(*end))) return as_number<T>(word());
+    rest_ = {end, rest_.end()};
+    return value;
   }
 
   template <class T>
   T as_number(std::string_view word) const {
     if (const std::optional<T> value = parse_number<T>(word)) return *value;
-    fail(fmt::format("expected {}, found {}", std::is_integral_v<T> ? "a whole number" : "a number",
-                     word.empty() ? "the end of the line" : excerpt(word)));
+    fail_to_find(std::is_integral_v<T> ? "a whole number" : "a number", word);
   }
 
   [[noreturn]] void fail(std::string_view message) const;
 
  private:
-  // The bytes of the line break at `place`, or 0.
-  size_t break_at(size_t place) const;
-  bool joins_at(size_t place) const { return rest_[place] == '\\' && break_at(place + 1) != 0; }
-  void skip_blanks();
+  static bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
+  static bool is_break(char letter) { return letter == '\n' || letter == '\r'; }
+  bool joins_at(size_t place) const {
+    return rest_[place] == '\\' && place + 1 < rest_.size() && is_break(rest_[place + 1]);
+  }
 
+  void skip_blanks() {
+    while (!rest_.empty() && (is_blank(rest_[0]) || joins_at(0))) {
+      rest_.remove_prefix(is_blank(rest_[0]) ? 1 : rest_.starts_with("\\\r\n") ? 3 : 2);
+    }
+  }
+  void skip_to_break();
+  [[noreturn]] void fail_to_find(std::string_view expected, std::string_view found) const;
+
+  const char* file_;
   std::string_view rest_;
-  size_t line_ = 0;
+  bool on_a_line_ = false;
 };
 
 }  // namespace warpline
