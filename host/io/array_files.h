@@ -23,9 +23,6 @@ Npy as_npy(const Array& array);
 // An image becomes float32. A list keeps its type.
 Array read_npy(std::string_view bytes);
 
-// 8-bit sRGB with straight alpha. Whatever is not a colour is shown as docs/outputs.md says.
-std::vector<u8> to_display(const Array& array);
-
 // Throws if any of it cannot be written.
 void write_bytes(const std::filesystem::path& path, const std::vector<std::string_view>& parts);
 // So that a wrong name fails before the frame is made.

@@ -8,6 +8,9 @@
 
 #include "host/io/array_files.h"
 #include "host/io/files.h"
+#include "host/io/large_memory.h"
+#include "host/io/read_ahead.h"
+#include "pipelines/passes/encode_srgb.h"
 
 namespace warpline {
 
@@ -57,7 +60,7 @@ ArrayWriter writer_for(const fs::path& path) {
 
 Array on_host(Array array, simt::Device& device) {
   if (!device.is_gpu() || array.bytes() == 0) return array;
-  const auto source = std::exchange(array.memory, std::make_shared_for_overwrite<std::byte[]>(array.bytes()));
+  const auto source = std::exchange(array.memory, allocate_large(array.bytes()));
   device.copy_to_host(array.memory.get(), source.get(), array.bytes());
   return array;
 }
@@ -81,16 +84,33 @@ class Save final : public Pass {
       if (format_of(path_) != "npy" && !suits) {
         throw std::runtime_error("this output does not fit the format; use .npy");
       }
-      write(on_host(*data_, device), files.stage(path_));
+      const bool encodes =
+          write == write_png && device.is_gpu() && data_->meaning == Meaning::color && SrgbEncoder::suits(*data_);
+      write(on_host(encodes ? encoded(device) : *data_, device), files.stage(path_));
     });
   }
 
  private:
+  // Then a quarter of the bytes go to the host.
+  Array encoded(simt::Device& device) try {
+    if (!stream_) stream_ = std::make_unique<simt::Stream>(device.shared_from_this());
+    Array bytes;
+    stream_->run([&] {
+      bytes = {};
+      bytes = encoder_.encode(*stream_, *data_);
+    });
+    return bytes;
+  } catch (const simt::OutOfMemory&) {
+    return *data_;
+  }
+
   Input<Array> data_;
   fs::path path_;
+  std::unique_ptr<simt::Stream> stream_;
+  SrgbEncoder encoder_;
 };
 
-class LoadArray final : public Pass {
+class LoadArray final : public ReadingPass<Array> {
  public:
   void describe(Ports& pass) override {
     pass.file("path", path_, "a .npy file: an image of floats, or a list", Need::required, {"npy"});
@@ -98,14 +118,18 @@ class LoadArray final : public Pass {
   }
 
   void prepare(const Context& context) override {
-    const std::string bytes = read_file(path_);
-    Array array = naming_file(path_, [&] { return read_npy(bytes); });
+    Array array = take();
     const auto host = std::exchange(array.memory, context.device.allocate_bytes(array.bytes()));
     if (array.bytes() != 0) context.device.copy_to_device(array.memory.get(), host.get(), array.bytes());
     output_.set(std::move(array));
   }
 
  private:
+  Array read() const override {
+    const FileBytes bytes(path_);
+    return naming_file(path_, [&] { return read_npy(bytes.view()); });
+  }
+
   fs::path path_;
   Output<Array> output_;
 };

@@ -5,10 +5,16 @@
 
 #include <algorithm>
 
+#include "host/io/large_memory.h"
+#include "host/io/parallel.h"
+
 namespace warpline {
 
-Canvas::Canvas(ivec2 size, vec4 color)
-    : size_(size), pixels_(std::make_shared<std::vector<vec4>>(static_cast<size_t>(size.x) * size.y, color)) {}
+Canvas::Canvas(ivec2 size, vec4 color) : size_(size) {
+  const size_t count = static_cast<size_t>(size.x) * size.y;
+  pixels_ = std::static_pointer_cast<vec4[]>(allocate_large(count * sizeof(vec4)));
+  for_each_index(count, [&](size_t i) { pixels_.get()[i] = color; });
+}
 
 void Canvas::write(std::string text, ivec2 corner, i32 width, i32 zoom, vec4 color) {
   text.resize(std::min<size_t>(text.size(), width));
@@ -28,7 +34,7 @@ void Canvas::write(std::string text, ivec2 corner, i32 width, i32 zoom, vec4 col
 }
 
 Array Canvas::array() const {
-  return {.meaning = Meaning::color, .size = uvec3(size_, 1), .channels = 4, .memory = {pixels_, pixels_->data()}};
+  return {.meaning = Meaning::color, .size = uvec3(size_, 1), .channels = 4, .memory = pixels_};
 }
 
 }  // namespace warpline

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "host/io/image_readers.h"
+#include "host/io/read_ahead.h"
 #include "pipelines/scene/scene.h"
 
 namespace warpline {
@@ -31,7 +32,7 @@ struct ClearSky {
   }
 };
 
-class MakeEnvironment final : public Pass {
+class MakeEnvironment final : public ReadingPass<StoredImage> {
  public:
   void describe(Ports& pass) override {
     pass.input("mesh", scene_, "its first directional light is the clear sky's sun", Need::optional);
@@ -50,7 +51,7 @@ class MakeEnvironment final : public Pass {
       });
       return;
     }
-    const StoredImage image = read_linear_image(path_);
+    const StoredImage image = take();
     if (constexpr i32 most = Environment::max_height; image.size.x > 2 * most || image.size.y > most) {
       throw std::runtime_error(fmt::format("{}: a panorama may be at most {}x{}", path_.string(), 2 * most, most));
     }
@@ -61,6 +62,8 @@ class MakeEnvironment final : public Pass {
   }
 
  private:
+  StoredImage read() const override { return path_.empty() ? StoredImage{} : read_linear_image(path_); }
+
   void make(const Context& context, ivec2 size, const auto& radiance) {
     output_.set(make_environment(
         context.device, size, [&](ivec2 texel) { return radiance(texel) * intensity_; }, rotation_ / 360));

@@ -1,11 +1,12 @@
 // PNG through libspng, JPEG and Radiance HDR through stb, and EXR through OpenEXR.
 #include "host/io/image_readers.h"
 
+#include <IexBaseExc.h>
 #include <ImfChannelList.h>
 #include <ImfFrameBuffer.h>
 #include <ImfHeader.h>
+#include <ImfIO.h>
 #include <ImfInputFile.h>
-#include <ImfStdIO.h>
 #include <ImfThreading.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,8 +14,12 @@
 #include <spng.h>
 #include <stb_image.h>
 
+#include <utility>
+
 #include "host/io/files.h"
+#include "host/io/large_memory.h"
 #include "host/io/npy.h"
+#include "host/io/parallel.h"
 #include "pipelines/bokeh/images.h"
 
 namespace warpline {
@@ -22,7 +27,8 @@ namespace {
 
 StoredImage blank(i64 width, i64 height, i32 channels, float white = 0) {
   bokeh::require_image_size(width, height, channels);
-  return {{width, height}, channels, std::vector<float>(width * height * channels), white, false, white != 0};
+  return {{width, height}, channels, make_large<std::vector<float>>(width * height * channels),
+          white,           false,    white != 0};
 }
 
 StoredImage read_png(std::string_view bytes) {
@@ -40,14 +46,19 @@ StoredImage read_png(std::string_view bytes) {
   // Deflate packs 1032 bytes into one at best.
   if (u64{header.width} * header.height / 8 / 1032 > bytes.size()) check(SPNG_IO_EOF);
   StoredImage image = blank(header.width, header.height, channels, header.bit_depth == 16 ? 65535 : 255);
-  const auto decode = [&]<class Sample>(std::vector<Sample> rgba, int format) {
-    rgba.resize(size_t{4} * header.width * header.height);
-    check(spng_decode_image(decoder.get(), rgba.data(), rgba.size() * sizeof(Sample), format, SPNG_DECODE_TRNS));
-    for (size_t pixel = 0; pixel < rgba.size() / 4; ++pixel) {
-      std::copy_n(&rgba[4 * pixel], channels, &image.values[pixel * channels]);
-    }
+  const auto decode = [&]<class Sample>(Sample, int format, size_t stride) {
+    const size_t pixels = size_t{header.width} * header.height, size = pixels * stride * sizeof(Sample);
+    const auto samples = std::static_pointer_cast<Sample>(allocate_large(size));
+    check(spng_decode_image(decoder.get(), samples.get(), size, format, alpha ? SPNG_DECODE_TRNS : 0));
+    for_each_index(pixels, [&](size_t pixel) {
+      std::copy_n(samples.get() + stride * pixel, channels, &image.values[pixel * channels]);
+    });
   };
-  header.bit_depth == 16 ? decode(std::vector<u16>(), SPNG_FMT_RGBA16) : decode(std::vector<u8>(), SPNG_FMT_RGBA8);
+  if (header.bit_depth == 16) {
+    decode(u16{}, SPNG_FMT_RGBA16, 4);
+  } else {
+    decode(u8{}, alpha ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8, alpha ? 4 : 3);
+  }
   return image;
 }
 
@@ -88,7 +99,7 @@ StoredImage read_with_stb(std::string_view bytes, const char* format, float whit
     throw std::runtime_error(fmt::format("not a valid {} file: {}", format, stbi_failure_reason()));
   }
   StoredImage image = blank(width, height, channels, white);
-  std::copy_n(values, image.values.size(), image.values.begin());
+  for_each_index(image.values.size(), [&](size_t i) { image.values[i] = values[i]; });
   return image;
 }
 
@@ -120,16 +131,16 @@ StoredImage upright(StoredImage image, u32 orientation) {
   const bool transposed = orientation >= 5;
   const bool reversed_x = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool reversed_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const StoredImage stored = image;
-  if (transposed) std::swap(image.size.x, image.size.y);
-  for (i32 pixel = 0; pixel < image.size.x * image.size.y; ++pixel) {
+  const StoredImage stored = std::exchange(
+      image, blank(image.size[transposed ? 1 : 0], image.size[transposed ? 0 : 1], image.channels, image.white));
+  for_each_index(image.values.size() / image.channels, [&](size_t pixel) {
     ivec2 from(pixel % image.size.x, pixel / image.size.x);
     if (transposed) std::swap(from.x, from.y);
     if (reversed_x) from.x = stored.size.x - 1 - from.x;
     if (reversed_y) from.y = stored.size.y - 1 - from.y;
     std::copy_n(&stored.values[(from.y * stored.size.x + from.x) * image.channels], image.channels,
                 &image.values[pixel * image.channels]);
-  }
+  });
   return image;
 }
 
@@ -146,9 +157,26 @@ std::vector<std::string> channels_to_read(const Imf::ChannelList& list) {
   return names;
 }
 
-StoredImage read_exr(const std::string& bytes) {
-  Imf::StdISStream memory;
-  memory.str(bytes);
+class ExrSource final : public Imf::IStream {
+ public:
+  explicit ExrSource(std::string_view bytes) : IStream("EXR"), bytes_(bytes) {}
+
+  bool read(char* target, int count) override {
+    if (count < 0 || place_ > bytes_.size() || bytes_.copy(target, count, place_) != static_cast<size_t>(count)) {
+      throw Iex::InputExc("It is cut short.");
+    }
+    return (place_ += count) < bytes_.size();
+  }
+  std::uint64_t tellg() override { return place_; }
+  void seekg(std::uint64_t place) override { place_ = place; }
+
+ private:
+  std::string_view bytes_;
+  size_t place_ = 0;
+};
+
+StoredImage read_exr(std::string_view bytes) {
+  ExrSource memory(bytes);
   Imf::setGlobalThreadCount(tbb::info::default_concurrency());
   Imf::InputFile file(memory);
   const Imath::Box2i window = file.header().dataWindow();
@@ -181,7 +209,8 @@ StoredImage read_array(std::string_view bytes) {
 }  // namespace
 
 StoredImage read_image(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path);
+  const FileBytes file(path);
+  const std::string_view bytes = file.view();
   return naming_file(path, [&] {
     if (bytes.starts_with("\x89PNG")) return read_png(bytes);
     if (bytes.starts_with("\x93NUMPY")) return read_array(bytes);

@@ -3,6 +3,8 @@
 
 #include "host/io/files.h"
 #include "host/io/image_readers.h"
+#include "host/io/parallel.h"
+#include "host/io/read_ahead.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {
@@ -23,17 +25,19 @@ void to_linear(StoredImage& image, bool srgb) {
     const double share = static_cast<double>(code) / image.white;
     light[code] = static_cast<float>(srgb ? srgb_to_linear(share) : share);
   }
-  for (size_t first = 0; first < image.values.size(); first += image.channels) {
-    float* pixel = &image.values[first];
+  for_each_index(image.values.size() / image.channels, [&](size_t index) {
+    float* pixel = &image.values[index * image.channels];
     const float alpha = image.channels == 4 ? pixel[3] /= image.white : 1;
-    for (i32 i = 0; i < least(image.channels, 3); ++i) pixel[i] = light[static_cast<size_t>(pixel[i])] * alpha;
-  }
+    for (i32 i = 0; i < least(image.channels, 3); ++i) pixel[i] = light[static_cast<u32>(pixel[i])] * alpha;
+  });
 }
 
 // Keeps the first channels of each pixel.
 void narrow(StoredImage& image, i32 channels) {
-  const size_t count = image.values.size() / image.channels * channels;
-  for (size_t i = 0; i < count; ++i) image.values[i] = image.values[i / channels * image.channels + i % channels];
+  size_t count = 0;
+  for (size_t first = 0; first < image.values.size(); first += image.channels) {
+    for (i32 i = 0; i < channels; ++i) image.values[count++] = image.values[first + i];
+  }
   image.values.resize(count);
   image.channels = channels;
 }
@@ -47,7 +51,7 @@ void narrow_if_grey(StoredImage& image) {
   narrow(image, 1);
 }
 
-class LoadImage final : public Pass {
+class LoadImage final : public ReadingPass<StoredImage> {
  public:
   void describe(Ports& pass) override {
     pass.file("path", path_, "a PNG, JPEG, Radiance HDR, EXR or .npy file", Need::required, image_formats());
@@ -55,18 +59,18 @@ class LoadImage final : public Pass {
     pass.output("output", output_, "linear, premultiplied colour, in the file's 1 to 4 channels");
   }
 
-  void prepare(const Context& context) override {
-    output_.set(on_device(context.device, read_linear_image(path_, encoding_ == Encoding::srgb), Meaning::color));
-  }
+  void prepare(const Context& context) override { output_.set(on_device(context.device, take(), Meaning::color)); }
 
  private:
+  StoredImage read() const override { return read_linear_image(path_, encoding_ == Encoding::srgb); }
+
   enum class Encoding : u8 { srgb, linear };
   std::filesystem::path path_;
   Encoding encoding_ = Encoding::srgb;
   Output<Array> output_;
 };
 
-class LoadDepth final : public Pass {
+class LoadDepth final : public ReadingPass<StoredImage> {
  public:
   void describe(Ports& pass) override {
     pass.file("path", path_, "an image or array of distances along the view axis, with 0 where unknown", Need::required,
@@ -76,7 +80,10 @@ class LoadDepth final : public Pass {
     pass.output("output", output_, "distance in metres, or 0");
   }
 
-  void prepare(const Context& context) override {
+  void prepare(const Context& context) override { output_.set(on_device(context.device, take(), Meaning::plain)); }
+
+ private:
+  StoredImage read() const override {
     StoredImage image = read_image(path_);
     narrow_if_grey(image);
     naming_file(path_, [&] {
@@ -86,10 +93,9 @@ class LoadDepth final : public Pass {
       }
     });
     for (float& value : image.values) value = value > 0 ? static_cast<float>(value * metres_.value_or(1)) : 0;
-    output_.set(on_device(context.device, image, Meaning::plain));
+    return image;
   }
 
- private:
   static double metres_in(const Setting& unit) {
     static constexpr std::array<std::string_view, 3> names{"m", "cm", "mm"};
     const auto* text = std::get_if<std::string>(&unit.value);

@@ -10,6 +10,8 @@
 #include <numeric>
 
 #include "host/io/array_files.h"
+#include "host/io/large_memory.h"
+#include "host/io/parallel.h"
 
 namespace warpline {
 namespace {
@@ -87,9 +89,7 @@ Array read_list(const Npy& file) {
   }
   const Array list = Array::list(static_cast<Element>(known - descriptors.begin()), file.count());
   if (list.element == Element::f32) return holding(list, file.values<float>());
-  std::vector<i64> wide = file.values<i64>();
-  return list.element == Element::i64 ? holding(list, std::move(wide))
-                                      : holding(list, std::vector<u32>(wide.begin(), wide.end()));
+  return list.element == Element::i64 ? holding(list, file.values<i64>()) : holding(list, file.values<u32>());
 }
 
 }  // namespace
@@ -108,22 +108,29 @@ std::string Npy::header() const {
 
 template <class T>
 std::vector<T> Npy::values() const {
-  std::vector<T> values(count());
+  auto values = make_large<std::vector<T>>(count());
   const bool big_endian = descr.starts_with('>');
   with_type(descr, [&]<class Stored>(Stored) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      std::array<char, sizeof(Stored)> element{};
-      std::memcpy(element.data(), &bytes[(fortran_order ? fortran_position(i, shape) : i) * sizeof(Stored)],
-                  sizeof(Stored));
-      if (big_endian) std::ranges::reverse(element);
-      values[i] = converted<T>(std::bit_cast<Stored>(element));
-    }
+    for_each_range(values.size(), [&](size_t first, size_t end) {
+      if (std::is_same_v<T, Stored> && !big_endian && !fortran_order) {
+        std::memcpy(&values[first], &bytes[first * sizeof(T)], (end - first) * sizeof(T));
+        return;
+      }
+      for (size_t i = first; i < end; ++i) {
+        std::array<char, sizeof(Stored)> element{};
+        std::memcpy(element.data(), &bytes[(fortran_order ? fortran_position(i, shape) : i) * sizeof(Stored)],
+                    sizeof(Stored));
+        if (big_endian) std::ranges::reverse(element);
+        values[i] = converted<T>(std::bit_cast<Stored>(element));
+      }
+    });
   });
   return values;
 }
 
 template std::vector<float> Npy::values() const;
 template std::vector<i64> Npy::values() const;
+template std::vector<u32> Npy::values() const;
 template std::vector<u8> Npy::values() const;
 
 Npy parse_npy(std::string_view file) {

@@ -16,7 +16,7 @@ struct Npy {
   size_t count() const;
   // What goes before `bytes` in a file.
   std::string header() const;
-  // Booleans, integers and floats of either byte order, converted, in C order. `T` is float, i64 or u8.
+  // Booleans, integers and floats of either byte order, converted, in C order. `T` is float, i64, u32 or u8.
   template <class T>
   std::vector<T> values() const;
 };

@@ -7,6 +7,7 @@
 #include "host/io/array_files.h"
 #include "host/io/canvas.h"
 #include "host/io/files.h"
+#include "host/io/parallel.h"
 #include "kernels/image/tone_curve.h"
 #include "pipelines/cost.h"
 
@@ -27,20 +28,25 @@ vec4 pixel_of(const Array& image, size_t index) {
 }
 
 Error error_between(const Array& image, const Array& reference, const std::optional<image::ToneMap>& tone) {
-  const auto value = [&](const Array& array, size_t i) -> double {
-    const float linear = array.data<float>()[i];
-    const bool is_alpha = array.channels % 2 == 0 && i % array.channels == array.channels - 1;
-    if (!tone || is_alpha) return linear;
-    return (*tone)(Aligned4{pixel_of(array, i / array.channels)}).value[static_cast<int>(i % array.channels)];
+  const auto value = [&](const Array& array, size_t pixel) {
+    return dvec4(tone ? (*tone)(Aligned4{pixel_of(array, pixel)}).value : pixel_of(array, pixel));
   };
+  const size_t pixels = image.count() / image.channels;
+  std::vector<Error> parts(divide_up(pixels, range_items));
+  for_each_range(pixels, [&](size_t first, size_t end) {
+    Error part;
+    for (size_t pixel = first; pixel < end; ++pixel) {
+      const dvec4 difference = glm::abs(value(image, pixel) - value(reference, pixel));
+      for (u32 channel = 0; channel < image.channels; ++channel) {
+        const double one = difference[image.channels == 2 && channel == 1 ? 3 : static_cast<int>(channel)];
+        part = {part.rms + one * one, std::max(part.largest, one)};
+      }
+    }
+    parts[first / range_items] = part;
+  });
   Error error;
-  for (size_t i = 0; i < image.count(); ++i) {
-    const double difference = std::abs(value(image, i) - value(reference, i));
-    error.rms += difference * difference;
-    error.largest = std::max(error.largest, difference);
-  }
-  error.rms = std::sqrt(error.rms / static_cast<double>(image.count()));
-  return error;
+  for (const Error& part : parts) error = {error.rms + part.rms, std::max(error.largest, part.largest)};
+  return {std::sqrt(error.rms / static_cast<double>(image.count())), error.largest};
 }
 
 void accept_picture(const fs::path& path) {
@@ -84,7 +90,8 @@ class Sheet final : public Pass, public ReportsCosts {
   void record(simt::Stream& /*stream*/) override {
     for (size_t i = 0; i < images_.size(); ++i) {
       for (const Array* image : {&images_[i], &reference()}) {
-        if (image->element != Element::f32 || !image->is_image() || image->shape() != images_[0].shape()) {
+        if (image->element != Element::f32 || !image->is_image() || image->channels > 4 ||
+            image->shape() != images_[0].shape()) {
           throw std::runtime_error("'images' and 'reference' must be images of floats, all of one shape");
         }
       }
@@ -134,10 +141,10 @@ class Sheet final : public Pass, public ReportsCosts {
   image::ToneMap tone() const { return {exp2f(exposure_), curve_}; }
 
   void paint(Canvas& canvas, ivec2 corner, const Array& image) const {
-    for (size_t i = 0; i < image.count() / image.channels; ++i) {
-      const vec4 color = tone()(Aligned4{pixel_of(image, i)}).value;
+    for_each_index(image.count() / image.channels, [&, map = tone()](size_t i) {
+      const vec4 color = map(Aligned4{pixel_of(image, i)}).value;
       canvas.at(corner + ivec2(i % image.size.x, i / image.size.x)) = {vec3(color + background_ * (1 - color.a)), 1};
-    }
+    });
   }
 
   Input<Array> images_, reference_;

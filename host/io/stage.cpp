@@ -1,13 +1,13 @@
 // What the pipelines of the real-time frame start from, so that each runs with no files and takes any.
 #include "host/io/camera_file.h"
 #include "host/io/mesh_files.h"
-#include "pipelines/pass.h"
+#include "host/io/read_ahead.h"
 #include "pipelines/scene/courtyard.h"
 
 namespace warpline {
 namespace {
 
-class Stage final : public Pass {
+class Stage final : public ReadingPass<Scene> {
  public:
   void describe(Ports& pass) override {
     pass.file("mesh", mesh_, "a mesh; without one, a procedural courtyard", Need::optional, mesh_formats());
@@ -26,7 +26,7 @@ class Stage final : public Pass {
   }
 
   void prepare(const Context& /*context*/) override {
-    Scene scene = given_ ? *given_ : own_scene();
+    Scene scene = given_ ? *given_ : take();
     if (scene.lights.empty()) {
       scene.lights.push_back({.node = static_cast<u32>(scene.nodes.size()), .intensity = sun_color_});
       scene.nodes.emplace_back().matrix[2] = dvec4(-sun_, 0);
@@ -41,7 +41,10 @@ class Stage final : public Pass {
   }
 
  private:
-  Scene own_scene() const { return mesh_.empty() ? make_courtyard() : load_scene(mesh_); }
+  Scene read() const override {
+    if (given_) return {};
+    return mesh_.empty() ? make_courtyard() : load_scene(mesh_);
+  }
 
   std::filesystem::path mesh_, camera_;
   Input<Scene> given_, props_;

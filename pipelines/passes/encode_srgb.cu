@@ -1,7 +1,17 @@
 #include "pipelines/pass.h"
+#include "pipelines/passes/encode_srgb.h"
 #include "pipelines/srgb_table.h"
 
 namespace warpline {
+
+Array SrgbEncoder::encode(simt::Stream& stream, const Array& image) {
+  if (table_.size() == 0) table_ = stream.device().upload(srgb_table());
+  Array encoded = Array::allocate(stream, Element::u32, Meaning::color, image.size);
+  stream.for_each("image.encode", encoded.count(),
+                  image::EncodeColors{image.data<Aligned4>(), table_.data(), encoded.data<u32>()});
+  return encoded;
+}
+
 namespace {
 
 class EncodeSrgb final : public Pass {
@@ -13,25 +23,15 @@ class EncodeSrgb final : public Pass {
     pass.output("output", output_, "uint32 with a byte each of R, G, B and straight alpha, or else the image as it is");
   }
 
-  void prepare(const Context& context) override {
-    if (table_.size() == 0) table_ = context.device.upload(srgb_table());
-  }
-
   void record(simt::Stream& stream) override {
     const bool for_png = destination_.empty() || lowercase(destination_.extension().string()) == ".png";
-    if (!for_png || image_->element != Element::f32 || image_->channels != 4) {
-      output_.set(*image_);
-      return;
-    }
-    const Array& encoded = output_.set(Array::allocate(stream, Element::u32, Meaning::color, image_->size));
-    stream.for_each("image.encode", encoded.count(),
-                    image::EncodeColors{image_->data<Aligned4>(), table_.data(), encoded.data<u32>()});
+    output_.set(for_png && SrgbEncoder::suits(*image_) ? encoder_.encode(stream, *image_) : *image_);
   }
 
  private:
   Input<Array> image_;
   std::filesystem::path destination_;
-  simt::Buffer<u8> table_;
+  SrgbEncoder encoder_;
   Output<Array> output_;
 };
 
