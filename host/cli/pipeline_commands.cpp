@@ -5,6 +5,7 @@
 
 #include "host/cli/invocation.h"
 #include "host/cli/progress.h"
+#include "host/io/read_ahead.h"
 #include "host/schedule/sequence.h"
 
 namespace warpline::cli {
@@ -81,9 +82,16 @@ void run(Words words) {
     app.add_flag("--watch", watches, "runs again whenever the pipeline, a shader or an input is saved");
   });
   if (!invocation) return;
+  // CUDA takes a third of its start to open and close eight work queues, and one stream needs only one.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);  // NOLINT(concurrency-mt-unsafe): there are no threads yet.
   Graph graph = invocation->graph();
   if (watches) watch(*invocation, invocation->flags.open(), sequence);
-  play(*invocation->schedule(std::move(graph), invocation->flags.open()), sequence);
+  std::jthread reading([&] { read_ahead(graph); });
+  const auto device = invocation->flags.open();
+  reading.join();
+  // The process ends next, which frees its memory sooner than thousands of calls to CUDA would.
+  static Scheduler* const scheduler = invocation->schedule(std::move(graph), device).release();
+  play(*scheduler, sequence);
 }
 
 void check(Words words) {
