@@ -335,3 +335,11 @@ def test_a_staged_pipeline_takes_arrays_as_it_takes_files(wl, warpline, pipeline
         np.testing.assert_allclose(
             wl.run(pipeline, mesh="fin.obj", camera=camera, **own)["output"], from_files, atol=1e-4
         )
+
+
+def test_each_call_is_a_first_frame_and_follows_its_camera_file(wl, warpline):
+    scene = wl.load_mesh("square.ply")
+    for distance in (4, 4, 3):
+        write_json("camera.json", CAMERA | {"eye": [0.3, 0.1, distance]})
+        given = wl.run("temporal_antialias", mesh=scene, camera="camera.json", **SMALL)["output"]
+        np.testing.assert_array_equal(given, warpline.see("square.ply", port="output", pipeline="temporal_antialias"))

@@ -72,7 +72,6 @@ Batch::Batch(BatchPlan plan) : plan_(std::move(plan)) {
   std::vector<std::string> outputs, settings{"inputs in " + root.string()};
   for (const Graph::Node& node : graph.nodes) {
     settings.push_back(fmt::format("{} = {}", node.name, node.type));
-    has_history_ |= !node.previous_links.empty();
     for (const auto& [key, argument] : node.arguments) {
       const Ports::Param* param = find_named(node.ports.params, key);
       const std::string target = node.name + "." + key;
@@ -126,10 +125,10 @@ void Batch::make(Worker& worker, const BatchInput& input) const {
   folder_->make_room_for(input);
   for (const std::string& key : input_keys_) scheduler->set(key, input.file.string());
   for (size_t i = 0; i < output_keys_.size(); ++i) scheduler->set(output_keys_[i], folder_->path_of(input, i).string());
-  scheduler->render();
+  scheduler->render_again();
   scheduler->write_files();
   folder_->note_success(input);
-  if (!has_history_) worker.scheduler = std::move(scheduler);
+  worker.scheduler = std::move(scheduler);
 }
 
 void Batch::run(std::span<const BatchInput> inputs, const Report& report) {

@@ -43,7 +43,6 @@ class Batch {
   BatchPlan plan_;
   std::vector<std::string> formats_;
   std::vector<std::string> input_keys_, output_keys_;  // "node.key"
-  bool has_history_ = false;                           // which must not pass from one input to the next
   std::unique_ptr<OutputFolder> folder_;
   std::vector<std::string> device_names_;
   std::vector<Worker> workers_;

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "host/config/pipeline_file.h"
 #include "host/embed/feeds.h"
 #include "host/embed/results.h"
+#include "host/io/files.h"
 #include "host/schedule/scheduler.h"
 
 namespace warpline {
@@ -29,6 +31,13 @@ bool stands_alone(const CameraKeys::value_type& camera) {
     return std::ranges::any_of(camera, [&](const auto& given) { return given.first == key; });
   };
   return (has("eye") || has("view") || has("extrinsics")) && (has("projection") || (has("near") && has("far")));
+}
+
+// A camera file is small and names no other, so its text tells whether all that depends on it has to be made again.
+std::optional<std::string> text_of_camera(const Setting& setting) {
+  const auto* name = std::get_if<std::string>(&setting.value);
+  if (name == nullptr || format_of(*name) != "json" || !is_plain_file(setting.as_path())) return std::nullopt;
+  return read_file(setting.as_path());
 }
 
 }  // namespace
@@ -206,8 +215,6 @@ struct Function::Builder {
     add_results();
     for (const auto& [name, value] : values) function.bound_.push_back(bind(name, value));
     fit_cameras();
-    function.has_history_ =
-        std::ranges::any_of(graph.nodes, [](const Graph::Node& node) { return !node.previous_links.empty(); });
     function.scheduler_ = std::make_unique<Scheduler>(function.device_, std::move(graph), function.results_);
   }
 };
@@ -222,7 +229,7 @@ std::vector<Tensor> Function::operator()(const Values& values) {
     if (!fits(values)) Builder{*this, values}.build();
     if (!may_guess(values) || !render_by_guessing(values)) {
       assign(values, false);
-      scheduler_->render();
+      scheduler_->render_again();
     }
     if (writes_files_) scheduler_->write_files();
   } catch (...) {
@@ -236,9 +243,8 @@ std::vector<Tensor> Function::operator()(const Values& values) {
   return results;
 }
 
-// Every call is a first frame, so a graph that reads the one before starts afresh.
 bool Function::fits(const Values& values) const {
-  return scheduler_ && !has_history_ && std::ranges::equal(bound_, values, [](const Bound& bound, const auto& given) {
+  return scheduler_ && std::ranges::equal(bound_, values, [](const Bound& bound, const auto& given) {
            return bound.name == given.first && bound.kind == given.second.index();
          });
 }
@@ -264,7 +270,11 @@ void Function::assign(const Values& values, bool may_guess) {
     Bound& bound = bound_[i];
     const Value& value = values[i].second;
     const auto* setting = std::get_if<Setting>(&value);
-    const bool changed = setting != nullptr && (bound.names_file || setting->value != bound.last.value);
+    bool changed = setting != nullptr && setting->value != bound.last.value;
+    if (bound.names_file) {
+      std::optional<std::string> text = text_of_camera(*setting);
+      changed |= !text || text != std::exchange(bound.text, text);
+    }
     for (const auto& [key, feed] : bound.targets) {
       if (feed == nullptr) {
         if (changed) scheduler_->set(key, *setting);
@@ -283,7 +293,7 @@ void Function::assign(const Values& values, bool may_guess) {
 bool Function::render_by_guessing(const Values& values) {
   assign(values, true);
   try {
-    scheduler_->render();
+    scheduler_->render_again();
   } catch (const std::runtime_error&) {
     return false;  // The guess may be to blame.
   }

@@ -41,7 +41,8 @@ class Function {
     std::string name;
     size_t kind;
     Setting last;
-    bool names_file = false;  // which may have changed, though its name has not
+    bool names_file = false;          // which may have changed, though its name has not
+    std::optional<std::string> text;  // of a camera file
     std::vector<Target> targets;
   };
   struct Builder;
@@ -56,7 +57,7 @@ class Function {
   Callee callee_;
   std::vector<Bound> bound_;
   std::vector<std::string> results_;
-  bool writes_files_ = false, has_history_ = false;
+  bool writes_files_ = false;
   std::unique_ptr<Scheduler> scheduler_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "host/config/pipeline_file.h"
 #include "host/embed/function.h"
+#include "host/io/large_memory.h"
 #include "host/python/arrays.h"
 #include "host/python/bindings.h"
 
@@ -56,9 +57,8 @@ Value to_data(nb::handle object, CallArrays& arrays) {
 }
 
 Tensor download(simt::Device& device, Tensor tensor) {
-  static const auto host = simt::open_cpu();
   if (device.is_gpu() && !tensor.on_host) {
-    const auto memory = host->allocate_bytes(std::max<size_t>(tensor.bytes(), 1));
+    const auto memory = allocate_large(tensor.bytes());
     device.copy_to_host(memory.get(), tensor.data, tensor.bytes());
     tensor.data = (tensor.owner = memory).get();
   }

@@ -36,8 +36,13 @@ Cost Scheduler::measure(Graph::Link result, const std::vector<u32>& branches_fed
   run(shared, false);
   run(timed, true);
 
-  std::vector<double> seconds(timed.device().is_gpu() ? 31 : 1);
-  for (double& one : seconds) one = timed.time_frame();
+  // A slow frame varies little, and a ground truth may take seconds.
+  constexpr size_t most_frames = 31;
+  constexpr double enough_seconds = 0.03;
+  std::vector<double> seconds{timed.time_frame()};
+  for (double spent = seconds[0]; timed.device().is_gpu() && seconds.size() < most_frames && spent < enough_seconds;) {
+    spent += seconds.emplace_back(timed.time_frame());
+  }
   std::ranges::sort(seconds);
   return {graph_.nodes[result.node].name, seconds[seconds.size() / 2], timed.scratch_bytes()};
 }

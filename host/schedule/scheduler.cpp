@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "host/io/files.h"
 
@@ -101,22 +102,26 @@ void Scheduler::set(const std::string& target, const Setting& value) {
   states_[node - graph_.nodes.data()].stale = true;
 }
 
+// A value that is made during the frame is not there for `prepare` to read, so only prepared ones pass a change on.
 void Scheduler::prepare() {
   for (const size_t index : live_) {
-    for (const auto& [input, link] : graph_.nodes[index].links) states_[index].stale |= states_[link.node].stale;
-  }
-  for (const size_t index : live_) {
-    if (!states_[index].stale) continue;
     Graph::Node& node = graph_.nodes[index];
+    NodeState& state = states_[index];
+    size_t versions = 0;
+    for (const auto& [input, link] : node.links) versions += states_[link.node].ports[link.port].version;
+    state.stale |= std::exchange(state.versions_read, versions) != versions;
+    if (!state.stale) continue;
     for (const Ports::OutputPort& output : node.ports.outputs) output.slot->clear();
     in_node(node, [&] {
       node.pass->check();
       node.pass->prepare({stream_.device(), residency_});
     });
-    for (size_t port = 0; port < node.ports.outputs.size(); ++port) {
-      states_[index].ports[port].prepared = node.ports.outputs[port].slot->is_set();
+    for (size_t i = 0; i < state.ports.size(); ++i) {
+      PortState& port = state.ports[i];
+      const bool was_prepared = std::exchange(port.prepared, node.ports.outputs[i].slot->is_set());
+      port.version += was_prepared || port.prepared ? 1 : 0;
     }
-    states_[index].stale = false;
+    state.stale = false;
   }
 }
 

@@ -18,6 +18,8 @@ class Scheduler {
 
   // Makes a frame. On return its results are complete and checked. Edges to the previous frame read the last call's.
   void render();
+  // The same, but those edges read what they did the last time. Without any call of `render`, this is a first frame.
+  void render_again();
   // Writes the last frame's files, all of them or none, and gives their names.
   std::vector<std::filesystem::path> write_files();
 
@@ -44,11 +46,13 @@ class Scheduler {
     size_t readers = 0;
     bool kept = false;      // read after the frame
     bool prepared = false;  // set by `prepare`, so it outlives frames
+    size_t version = 0;     // how often that has happened
     size_t readers_left = 0;
     simt::Frontier users;
   };
   struct NodeState {
     bool stale = true;
+    size_t versions_read = 0;  // the sum over its sources, when it was last prepared
     simt::Frontier done;
     std::vector<PortState> ports;
     std::vector<std::unique_ptr<OutputSlot>> history;  // for each edge to the previous frame
@@ -56,7 +60,6 @@ class Scheduler {
 
   void find_live_nodes();
   void keep_history();
-  void render_again();
   void prepare();
   void record();
   void record_node(size_t index);
