@@ -42,7 +42,14 @@ def values(warpline):
 def test_members_are_keys_and_compile_once(warpline, values, monkeypatch):
     monkeypatch.setenv("WARPLINE_CACHE", "cache")
     Path("values.cuh").write_bytes(b"\xef\xbb\xbf" + VALUES.replace("\n", "\r\n").encode())
+    Path("cache").mkdir()
+    for age, name in enumerate(["1" * 24 + ".so", "2" * 24 + ".cubin", "own.so"]):
+        with Path("cache", name).open("wb") as sparse:
+            sparse.truncate(200 << 20)
+        os.utime(Path("cache", name), (0, 9 - age))
     assert "compiling values.cuh" in warpline.call("run", values).stderr
+    assert {file.suffix for file in Path("cache").iterdir() if file.stat().st_size == 200 << 20} == {".so"}
+    assert Path("cache/own.so").exists()
     np.testing.assert_array_equal(np.load("out.npy")[1, 2], [5, -1.5, 9, 0])
     assert "compiling" not in warpline.call("run", values, "--gain", 4, "--set", "shade.tint=0,1,2").stderr
     np.testing.assert_array_equal(np.load("out.npy")[0, 0], [8, 3, 7, 0])

@@ -23,6 +23,25 @@ fs::path cache_folder() {
   throw std::runtime_error("set WARPLINE_CACHE to a folder for compiled kernels");
 }
 
+// Removes the kernels that have gone unused for longest, until the rest are few enough. Other files are left alone.
+void trim(const fs::path& folder) {
+  constexpr std::uintmax_t most_bytes = 256 << 20;
+  constexpr size_t name_letters = 24;
+  std::error_code gone;  // Another process may be trimming too.
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, gone)) {
+    const std::string name = file.path().filename();
+    if (name.find_first_not_of("0123456789abcdef") != name_letters) continue;
+    if (name.substr(name_letters) != ".cubin" && name.substr(name_letters) != ".so") continue;
+    newest_first.emplace(file.last_write_time(gone), file.path());
+  }
+  std::uintmax_t bytes = 0;
+  for (const auto& [time, file] : newest_first) {
+    const std::uintmax_t size = fs::file_size(file, gone);
+    if (!gone && (bytes += size) > most_bytes) fs::remove(file, gone);
+  }
+}
+
 // It is renamed into place when whole, so processes that share the cache never see part of a file.
 void compile_into(const simt::Compiler& compiler, const simt::Compiler::Unit& unit, const fs::path& binary) {
   std::error_code ignored;
@@ -35,6 +54,7 @@ void compile_into(const simt::Compiler& compiler, const simt::Compiler::Unit& un
   }
   const std::shared_ptr<void> clean_up(nullptr, [&](void*) { fs::remove_all(folder, ignored); });
   compiler.compile(unit, fs::path(folder) / "binary");
+  trim(binary.parent_path());
   fs::rename(fs::path(folder) / "binary", binary);
 }
 
@@ -83,6 +103,8 @@ const simt::Entry& KernelCompiler::compile(simt::Device& device, std::type_index
       throw std::runtime_error(fmt::format("cannot compile {}:\n{}", subject, error.what()));
     }
   }
+  std::error_code read_only;
+  fs::last_write_time(binary, fs::file_time_type::clock::now(), read_only);
   return loaded[name] = compiler->load(binary);
 }
 
