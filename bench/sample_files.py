@@ -11,19 +11,22 @@ import numpy as np
 from make_meshes import binary_ply, torus
 from PIL import Image
 
+Files = dict[str, Callable[[], bytes]]
 
-def lines(pattern: str, rows: Any) -> Any:
-    """A line's letters for each row, many times quicker than np.savetxt. {i} is a whole number, and {f} under 10."""
-    columns, values = [], iter(rows.T)
-    for part in pattern.replace("}", "{").split("{"):
-        if part not in ("i", "f"):
-            columns += part.encode()
-            continue
-        value = next(values)
-        whole = (value if part == "i" else abs(value) * 1e6).astype("u4")
-        digits = [(whole // 10**place % 10).astype("u1") + 48 for place in range(6, -1, -1)]
-        columns += digits if part == "i" else [np.where(value < 0, 45, 32), digits[0], 46, *digits[1:]]
-    return np.stack([np.broadcast_to(np.asarray(column, "u1"), len(rows)) for column in columns]).T
+
+def digits(values: Any) -> Any:
+    return np.stack([(values.astype("u4") // 10**place % 10).astype("u1") + 48 for place in range(6, -1, -1)], -1)
+
+
+def lines(*columns: Any) -> Any:
+    """Rows of letters from arrays of them and from constant bytes, many times quicker than np.savetxt."""
+    rows = next(len(column) for column in columns if not isinstance(column, bytes))
+    constant = {
+        text: np.broadcast_to(np.frombuffer(text, "u1"), (rows, len(text)))
+        for text in columns
+        if isinstance(text, bytes)
+    }
+    return np.hstack([constant[one] if isinstance(one, bytes) else one.reshape(rows, -1) for one in columns])
 
 
 def picture(width: int, height: int) -> Any:
@@ -38,13 +41,17 @@ def saved(save: Callable[[io.BytesIO], Any]) -> bytes:
     return file.getvalue()
 
 
-def image_files(width: int, height: int) -> dict[str, Callable[[], bytes]]:
+def npy(make: Callable[[], Any]) -> bytes:
+    return saved(lambda file: np.save(file, make()))
+
+
+def image_files(width: int, height: int) -> Files:
     rgb = picture(width, height)
     radiance = f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {height} +X {width}\n".encode()
     return {
         "in.png": lambda: saved(lambda file: Image.fromarray(rgb).save(file, "png", compress_level=1)),
         "in.jpg": lambda: saved(lambda file: Image.fromarray(rgb).save(file, "jpeg", quality=90)),
-        "in.npy": lambda: saved(lambda file: np.save(file, rgb / np.float32(255))),
+        "in.npy": lambda: npy(lambda: rgb / np.float32(255)),
         "in.hdr": lambda: radiance + np.dstack([rgb, np.full((height, width), 128, "u1")]).tobytes(),
     }
 
@@ -73,29 +80,48 @@ def glb(vertices: Any, faces: Any, meshes: int = 1, texture: bytes = b"") -> byt
     return struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body
 
 
-def mesh_files(side: int) -> dict[str, Callable[[], bytes]]:
+def mesh_files(side: int) -> Files:
     """Of 2 side² triangles. Those of many parts have 4 `side` of them, and the textures are 16 of `side` squared."""
     vertices, faces = torus(side, 0)
-    corners, parts = vertices[faces].reshape(-1, 9), 4 * side
-    rows = lines("{f} {f} {f}\n", vertices).tobytes() + lines("3 {i} {i} {i}\n", faces).tobytes()
-    obj_vertices, obj_faces = lines("v {f} {f} {f}\n", vertices).tobytes(), lines("f {i} {i} {i}\n", faces + 1)
-    quads = faces.reshape(-1, 6)[:, [0, 0, 1, 1, 2, 2, 5, 5]] + 1
-    facet = "facet normal 0 0 0\nouter loop\n" + 3 * "vertex {f} {f} {f}\n" + "endloop\nendfacet\n"
-    ply = binary_ply(vertices, faces)
+    parts, ply = 4 * side, binary_ply(vertices, faces)
+    figures = digits(abs(vertices.ravel()) * 1e6)
+    signs = np.where(vertices.ravel() < 0, *np.frombuffer(b"- ", "u1"))
+    points = lines(b" ", signs, figures[:, 0], b".", figures[:, 1:]).reshape(len(vertices), -1)
+    numbers = lines(b" ", digits(np.arange(len(vertices) + 1)))
+    quads = faces.reshape(-1, 6)[:, [0, 1, 2, 5]] + 1
+
+    def rows(header: bytes) -> bytes:
+        return b"".join([header, lines(points, b"\n"), lines(b"3", numbers.take(faces, 0), b"\n")])
+
+    def obj(parts: int) -> bytes:
+        elements = np.array_split(lines(b"f", numbers.take(faces + 1, 0), b"\n"), parts)
+        return b"o part\n".join([lines(b"v", points, b"\n"), *elements])
+
+    def obj_of_quads() -> bytes:
+        corners = lines(numbers, b"//", numbers[:, 1:]).take(quads, 0)
+        return b"".join([lines(b"v", points, b"\nvn", points, b"\n"), lines(b"f", corners, b"\n")])
+
+    def text_stl() -> bytes:
+        corners = lines(b"vertex", points, b"\n").take(faces, 0)
+        return b"".join(
+            [b"solid\n", lines(b"facet normal 0 0 0\nouter loop\n", corners, b"endloop\nendfacet\n"), b"endsolid"]
+        )
+
+    def binary_stl() -> bytes:
+        return b"".join(
+            [struct.pack("<80xI", len(faces)), lines(bytes(12), vertices.take(faces, 0).view("u1"), bytes(2))]
+        )
+
     return {
         "binary.ply": lambda: ply,
         "binary.ply.gz": lambda: gzip.compress(ply, 1),
-        "text.ply": lambda: ply[: ply.index(b"end_header") + 11].replace(b"binary_little_endian", b"ascii") + rows,
-        "text.off": lambda: f"OFF\n{len(vertices)} {len(faces)} 0\n".encode() + rows,
-        "binary.stl": lambda: struct.pack("<80xI", len(faces)) + np.pad(corners.view("u2"), [(0, 0), (6, 1)]).tobytes(),
-        "text.stl": lambda: b"solid\n" + lines(facet, corners).tobytes() + b"endsolid\n",
-        "plain.obj": lambda: obj_vertices + obj_faces.tobytes(),
-        "quads.obj": lambda: (
-            obj_vertices
-            + lines("vn {f} {f} {f}\n", vertices).tobytes()
-            + lines("f" + 4 * " {i}//{i}" + "\n", quads).tobytes()
-        ),
-        "groups.obj": lambda: obj_vertices + b"o part\n".join(map(bytes, np.array_split(obj_faces, parts))),
+        "text.ply": lambda: rows(ply[: ply.index(b"end_header") + 11].replace(b"binary_little_endian", b"ascii")),
+        "text.off": lambda: rows(f"OFF\n{len(vertices)} {len(faces)} 0\n".encode()),
+        "binary.stl": binary_stl,
+        "text.stl": text_stl,
+        "plain.obj": lambda: obj(1),
+        "quads.obj": obj_of_quads,
+        "groups.obj": lambda: obj(parts),
         "plain.glb": lambda: glb(vertices, faces),
         "nodes.glb": lambda: glb(vertices, faces, parts),
         "textures.glb": lambda: glb(vertices, faces, 16, image_files(side, side)["in.png"]()),

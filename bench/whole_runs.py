@@ -5,6 +5,7 @@ started already. `again` is a repeated call on a loaded mesh that gives NumPy ar
 """
 
 import argparse
+import functools
 import importlib
 import os
 import re
@@ -12,46 +13,44 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sample_files import image_files, mesh_files
+from sample_files import Files, image_files, mesh_files, npy
 
 warpline: Any = importlib.import_module("warpline")
 PROGRAM = Path(warpline.__file__).parent / "bin/warpline"
 Cases = dict[str, tuple[str, dict[str, Any]]]
 
 
-def pipeline_cases(mesh: str, camera: str | None) -> Cases:
+def pipeline_cases(mesh: str | None, camera: str | None) -> tuple[Cases, Files]:
     random = np.random.default_rng(0)
-    lists = {"keys": random.random(1 << 22, "f4"), "payloads": np.arange(1 << 22), "offsets": np.arange(1 << 18) * 16}
-    lists["offsets"][-1] = 1 << 22
-    for name, values in lists.items():
-        np.save(name, values.astype("f4" if name == "keys" else "u4"))
-    np.save("depth", np.broadcast_to(np.linspace(1, 9, 1920, dtype="f4"), (1080, 1920)))
-    np.save("input", random.random((128, 128, 128)) < 0.1)
-    Path("image.png").write_bytes(image_files(1920, 1080)["in.png"]())
-    given = {"mesh": mesh, "camera": camera, "image": "image.png"}
-    own = {"sort": list(lists), "dof": ["depth"], "convert_voxels": ["input"]}
+    arrays = {
+        "keys.npy": lambda: random.random(1 << 22, "f4"),
+        "payloads.npy": lambda: np.arange(1 << 22, dtype="u4"),
+        "offsets.npy": lambda: np.arange(0, (1 << 22) + 1, 16, dtype="u4"),
+        "depth.npy": lambda: np.broadcast_to(np.linspace(1, 9, 1920, dtype="f4"), (1080, 1920)),
+        "input.npy": lambda: random.random((128, 128, 128)) < 0.1,
+    }
+    files: Files = {name: functools.partial(npy, make) for name, make in arrays.items()}
+    given = {"mesh": mesh or "binary.ply", "camera": camera, "image": "in.png"}
+    own = {"sort": ["keys", "payloads", "offsets"], "dof": ["depth"], "convert_voxels": ["input"]}
     cases = {}
     for file in sorted((PROGRAM.resolve().parents[1] / "share/warpline/pipelines").glob("*.json")):
         if re.search(r'"\w+": "[\w.]+\.(png|npy)"', text := file.read_text()):
             params = {key: value for key, value in given.items() if value and f'"{key}": null' in text}
             cases[file.stem] = file.stem, params | {key: f"{key}.npy" for key in own.get(file.stem, [])}
-    return cases
+    return cases, files | mesh_files(400) | image_files(1920, 1080)
 
 
-def format_cases(scale: float, wanted: Callable[[str], Any]) -> Cases:
-    size = round(1920 * scale**0.5), round(1080 * scale**0.5)
-    meshes, images = mesh_files(round(400 * scale**0.5)), image_files(*size)
-    files = {name: make for name, make in (meshes | images).items() if wanted(name) or name == "in.npy"}
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: Path(name).write_bytes(files[name]()), files))
+def format_cases(scale: float) -> tuple[Cases, Files]:
+    meshes = mesh_files(round(400 * scale**0.5))
+    images = image_files(round(1920 * scale**0.5), round(1080 * scale**0.5))
     cases: Cases = {name: ("render", {"mesh": name}) for name in meshes}
+    cases |= {name: ("bokeh", {"image": name}) for name in images}
     cases |= {f"out.{kind}": ("bokeh", {"image": "in.npy", "output": f"out.{kind}"}) for kind in ("npy", "png", "exr")}
-    return cases | {name: ("bokeh", {"image": name.replace("in.exr", "out.exr")}) for name in [*images, "in.exr"]}
+    return cases | {"out.exr, read": ("bokeh", {"image": "out.exr"})}, meshes | images
 
 
 def milliseconds(call: Callable[[], Any]) -> float:
@@ -86,18 +85,23 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        if options.what == "formats":
-            cases = format_cases(options.scale, options.only.search)
-        else:
-            if not options.mesh:
-                Path("torus.ply").write_bytes(mesh_files(400)["binary.ply"]())
-            cases = pipeline_cases(options.mesh or "torus.ply", options.camera)
-        warpline.bokeh(np.ones((8, 8), "f4"))  # Starts CUDA.
+        is_formats = options.what == "formats"
+        cases, files = format_cases(options.scale) if is_formats else pipeline_cases(options.mesh, options.camera)
+        if "python" in options.through:
+            warpline.bokeh(np.ones((8, 8), "f4"))  # Starts CUDA.
         for name in filter(options.only.search, cases):
+            inputs = [Path(file) for file in cases[name][1].values() if file in files]
+            for file in inputs:
+                file.write_bytes(files[file.name]())
             times: dict[str, float] = {}
-            for way in options.through:
-                times |= (through_command if way == "command" else through_python)(*cases[name])
+            try:
+                for way in options.through:
+                    times |= (through_command if way == "command" else through_python)(*cases[name])
+            except (warpline.Error, subprocess.CalledProcessError) as error:
+                print(error)
             print(f"{name:28}" + "".join(f"{value:9.1f} {key}" for key, value in times.items()), flush=True)
+            for file in inputs:
+                file.unlink()
 
 
 if __name__ == "__main__":
