@@ -197,6 +197,15 @@ def test_volumes_are_exact(render, light, view):
         assert (seen[method] != seen["truth"]).mean() < 0.006
 
 
+def test_volumes_count_a_deep_stack_of_sheets(render):
+    stack = {"scale": [1, 1, 2], "translate": [1, 1, 0], "copies": [1, 512, 1], "spacing": [0, 0.01, 0]}
+    nodes = scene([GARDEN[0], ("plane", stack)], {"direction": [0, -1, 0]}, from_above(vfov_deg=90), "8x8")
+    volumes = {method: node("shadow_volumes", method=method) for method in ("z_fail", "z_pass")}
+    nodes["view"] |= {"eye": [-0.125, 0.5, 0.1], "target": [-0.125, 0, 0.1]}
+    for name, image in run(render, nodes, **volumes).items():
+        assert (image == (np.arange(8) < 5)).all(), name
+
+
 def test_contact_shadows_restore_what_a_bias_loses(render):
     pebble = {"scale": 0.15, "translate": [-1.2, 0.15, -1.2], "copies": [3, 1, 3], "spacing": [1.2, 0, 1.2]}
     view = {"eye": [0.5, 4, 2], "target": [0, 0, 0], "vfov_deg": 45}

@@ -1,10 +1,10 @@
-// Stencil shadow volumes (Crow 1977; Heidmann 1991), counted in front of the receiver or behind it (Everitt and Kilgard
-// 2002, "Practical and robust stenciled shadow volumes"). Every triangle casts, turned to face the light, and sides
-// that neighbours share cancel or double (Bergeron 1986), so a mesh need not be closed or consistently wound.
+// Shadow volumes (Crow 1977), closed as in Everitt and Kilgard 2002, "Practical and robust stenciled shadow volumes".
+// Every triangle casts, turned to face the light, and sides that neighbours share cancel or double (Bergeron 1986), so
+// a mesh need not be closed or consistently wound.
 #pragma once
 
-#include "kernels/raster/program.h"
-#include "kernels/screen/surfaces.h"
+#include "kernels/raster/mesh.h"
+#include "kernels/shading/lighting.h"
 #include "kernels/simt/atomic.h"
 #include "kernels/simt/search.h"
 
@@ -125,65 +125,6 @@ struct ExtrudeVolumes {
     if (index < triangle_count) extrude(index, points, made);
     positions[index] = points;
     primitives[index] = made;
-  }
-};
-
-// The depth that volumes are tested against. Surfaces come a little nearer, to clear their own caps.
-struct ReceiverKeys {
-  screen::Surfaces surfaces;
-  mat4 projection;
-  raster::DepthKey* keys;
-  u32* around_eye;
-
-  WL_DEVICE void operator()(size_t pixel) const {
-    if (pixel == 0) *around_eye = 0;
-    const float distance = surfaces.distances.data[pixel];
-    const vec4 clip = transform_point(projection, {0, 0, -distance * (1 - 0x1p-14F)});
-    keys[pixel] = distance > 0 ? raster::depth_key(clip.z / clip.w, 0) : 0;
-  }
-};
-
-struct NoColor {
-  WL_DEVICE u8 operator()(raster::Fragment<raster::NoVaryings>& /*fragment*/) const { return 0; }
-  WL_DEVICE void operator()(u8& /*target*/, u8 /*source*/) const {}
-};
-
-using StencilTarget =
-    raster::ProgramTarget<false, true, raster::Program<raster::PlainVertexShader, NoColor, NoColor, raster::Plane<u8>>>;
-
-// The rasterizer's depth and stencil tests, with their state fixed so that the compiler drops the other cases.
-template <bool ZFail>
-struct CountVolumes : StencilTarget {
-  static constexpr u32 blocks_per_processor = 8;
-
-  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): fine raster knows this type.
-  WL_DEVICE void merge(const raster::Frame& frame, Pixel& pixel, const raster::Hit<1>& hit,
-                       const Prepared& prepared) const {
-    using enum raster::StencilOp;
-    StencilTarget fixed{{.depth_stencil = {.depth_write = false, .stencils = program.depth_stencil.stencils}}};
-    raster::Stencil& stencil = fixed.program.depth_stencil.stencil;
-    stencil.front =
-        ZFail ? raster::StencilOps{.depth_fail = decrement_wrap} : raster::StencilOps{.pass = increment_wrap};
-    stencil.back =
-        ZFail ? raster::StencilOps{.depth_fail = increment_wrap} : raster::StencilOps{.pass = decrement_wrap};
-    fixed.merge(frame, pixel, hit, prepared);
-    if (raster::id_of(hit.keys[0]) % 2 != 0) fixed.merge(frame, pixel, hit, prepared);
-  }
-};
-
-struct ResolveStencil {
-  screen::Surfaces surfaces;
-  shading::Light light;
-  const u8* stencils;
-  const u32* around_eye;
-  image::Pixels<float> out;
-
-  WL_DEVICE void operator()(uvec3 at) const {
-    const ivec2 pixel(at);
-    const bool is_clear = static_cast<u8>(stencils[pixel.y * out.size.x + pixel.x] + *around_eye) == 0;
-    const bool is_lit = !surfaces.is_covered(pixel) ||
-                        (is_clear && glm::dot(surfaces.normal(pixel), light.at(surfaces.position(pixel)).to_light) > 0);
-    out[pixel] = is_lit ? 1 : 0;
   }
 };
 

@@ -1,5 +1,6 @@
 #include <glm/gtc/matrix_access.hpp>
 
+#include "kernels/shadow/stencil.h"
 #include "pipelines/raster/draw_list.h"
 #include "pipelines/raster/rasterizer.h"
 #include "pipelines/screen/images.h"
@@ -68,11 +69,15 @@ class ShadowVolumes final : public Pass {
     const screen::Surfaces& surfaces = gbuffer_->surfaces;
     const shading::Light light = lit.light_in(gbuffer_->sight.view_from_world);
     raster::Frame frame = empty_frame(stream);
-    const auto keys = stream.allocate<raster::DepthKey>(frame.pixel_count());
-    const auto stencils = stream.allocate<u8>(frame.pixel_count());
     const auto around_eye = stream.allocate<u32>(1);
-    stream.for_each("shadow.receivers", keys.size(),
-                    ReceiverKeys{surfaces, space.projection, keys.data(), around_eye.data()});
+    const u32 tiles = frame.bin_count() * 32;
+    const auto lowest = stream.allocate<float>(tiles);
+    const auto heights = stream.allocate<float>(lowest.size() * Stencil::tile_pixels);
+    const auto counts = stream.allocate<u32>(heights.size());
+    const Stencil stencil{frame, method_ == Method::z_pass ? 1.0F : -1.0F, heights.data(), counts.data(),
+                          lowest.data()};
+    stream.launch("shadow.receivers", tiles / ClearStencil::warps,
+                  ClearStencil{surfaces, space.projection, stencil, around_eye.data()});
 
     const auto [casters, triangles] = place_casters(lit);
     const u32 clusters = divide_up(triangles, ExtrudeVolumes::per_cluster);
@@ -93,15 +98,17 @@ class ShadowVolumes final : public Pass {
     frame.draws = stream.parameters(std::vector{draw});
     frame.draw_count = 1;
     frame.cluster_count = clusters;
-    const StencilTarget target{
-        {.depth_stencil = {.keys = {.backdrop = keys.data()}, .stencils = {.samples = stencils.data()}}}};
-    rasterizer_.tile(stream, frame, Order::any)
-        .for_each_batch(method_ == Method::z_fail
-                            ? fine_stage(stream, "shadow.stencil", frame, CountVolumes<true>{target})
-                            : fine_stage(stream, "shadow.stencil", frame, CountVolumes<false>{target}));
-    stream.for_each_pixel("shadow.resolve", frame.size,
-                          ResolveStencil{surfaces, light, stencils.data(), around_eye.data(),
-                                         allocate_output<float>(stream, output_, Meaning::color, gbuffer_->size())});
+    rasterizer_.tile(stream, frame, Order::any).for_each_batch([&](const raster::Queues& queues, auto... /*rest*/) {
+      stream.launch_resident("shadow.cull", divide_up(queues.entry_capacity, CullFaces::threads),
+                             CullFaces{stencil, queues});
+      // Several turns of blocks even out the jobs, whose sizes differ widely.
+      const u32 pieces = queues.entry_capacity / CountFaces::piece + queues.bin_count;
+      const u32 most = 8 * stream.device().resident_blocks(simt::entry_of<CountFaces>());
+      stream.launch("shadow.stencil", least(pieces * (32 / CountFaces::warps), most), CountFaces{stencil, queues});
+    });
+    stream.for_each("shadow.resolve", counts.size(),
+                    ResolveStencil{surfaces, light, stencil, around_eye.data(),
+                                   allocate_output<float>(stream, output_, Meaning::color, gbuffer_->size())});
   }
 
  private:
