@@ -39,10 +39,11 @@ def test_a_post_hides_the_wall_and_uncovers_it(render, side):
     np.testing.assert_allclose(both[0, :, :3], np.stack([left, right, right], axis=1))
 
 
-def test_a_hole_between_bars_is_filled_with_the_wall(render):
-    bars = np.tile(np.isin(np.arange(40), [10, 11, 13, 14, 16, 17]), (2, 1))
+@pytest.mark.parametrize("start", [0, 8182], ids=["short row", "across two pieces of a long row"])
+def test_a_hole_between_bars_is_filled_with_the_wall(render, start):
+    bars = np.tile(np.isin(np.arange(start + 40) - start, [10, 11, 13, 14, 16, 17]), (2, 1))
     for result in render(pair(np.where(bars, 5, 40), bars, 1), "stretch", "mirror"):
-        np.testing.assert_array_equal(result[:, :32, 0], bars[:, 8:])
+        np.testing.assert_array_equal(result[:, :-8, 0], bars[:, 8:])
 
 
 def test_a_slanted_wall_stretches_without_cracks(render):

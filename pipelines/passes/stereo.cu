@@ -88,17 +88,13 @@ class ReprojectStereo final : public Pass {
     const auto colors = colors_of(stream, image_, "image", size);
     const auto out = allocate_output<Aligned4>(stream, output_, Meaning::color, size);
     const auto holes = holes_.wanted ? allocate_output<float>(stream, holes_, Meaning::color, size) : Pixels<float>{};
-    const size_t count = static_cast<size_t>(size.x) * size.y;
     if (method_ == Method::gather) {
-      if (holes) stream.for_each("stereo.clear", count, simt::Fill<float>{holes.data, 0});
+      if (holes)
+        stream.for_each("stereo.clear", static_cast<size_t>(size.x) * size.y, simt::Fill<float>{holes.data, 0});
       stream.for_each_pixel("stereo.gather", gbuffer_->extent(), Gather{disparity, colors, out});
     } else {
-      const auto keys = allocate_pixels<u32>(stream, size);
-      const Landings landings{disparity, keys};
-      stream.for_each("stereo.clear", count, simt::Fill<u32>{keys.data, 0});
-      stream.for_each_pixel("stereo.scatter", gbuffer_->extent(), landings);
-      stream.for_each_pixel("stereo.resolve", gbuffer_->extent(),
-                            ResolveLandings{landings, colors, static_cast<Fill>(method_), out, holes});
+      const Scatter kernel{disparity, colors, static_cast<Fill>(method_), out, holes};
+      stream.launch("stereo.scatter", kernel.blocks(), kernel);
     }
     if (!anaglyph_.wanted) return;
     Anaglyph both{colors, out, allocate_output<Aligned4>(stream, anaglyph_, Meaning::color, size)};
