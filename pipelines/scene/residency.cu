@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/raster/clustering.h"
 #include "kernels/simt/algorithms.h"
 #include "pipelines/scene/mesh_feed.h"
@@ -23,6 +25,16 @@ void order_along_curve(simt::Stream& stream, const raster::Mesh& mesh, const Bou
   simt::sort_pairs(stream, "mesh.sort", {keys.data(), primitives.data()}, {sorted_keys.data(), order}, count);
 }
 
+// A segment's loop is long and branches at every step. Alone in a block, it has a warp or a core to itself.
+struct FillSegment {
+  static constexpr u32 threads = simt::warp_size;
+  raster::FillClusters fill;
+
+  WL_DEVICE void operator()(uvec3 block, u32 thread) const {
+    if (thread == 0) fill(block.x);
+  }
+};
+
 struct ClusterArrays {
   simt::Buffer<raster::Cluster> headers;
   simt::Buffer<vec3> positions;
@@ -41,7 +53,7 @@ ClusterArrays make_clusters(const std::shared_ptr<simt::Device>& device, const r
   simt::Stream stream(device);
   stream.run([&] {
     if (spatial) order_along_curve(stream, mesh, geometry.bounds, order.data(), count);
-    stream.for_each("mesh.count", segments + 1, fill);
+    stream.launch("mesh.count", segments + 1, FillSegment{fill});
     simt::exclusive_sum(stream, "mesh.scan", fill.cluster_offsets, fill.cluster_offsets, segments + 1);
     simt::exclusive_sum(stream, "mesh.scan", fill.vertex_offsets, fill.vertex_offsets, segments + 1);
   });
@@ -54,7 +66,7 @@ ClusterArrays make_clusters(const std::shared_ptr<simt::Device>& device, const r
   fill.positions = made.positions.data();
   fill.vertex_indices = made.vertex_indices.data();
   fill.primitives = made.primitives.data();
-  stream.run([&] { stream.for_each("mesh.fill", segments + 1, fill); });
+  stream.run([&] { stream.launch("mesh.fill", segments + 1, FillSegment{fill}); });
   return made;
 }
 
@@ -63,13 +75,24 @@ ClusterArrays make_clusters_on_host(simt::Device& device, const Geometry& geomet
   const raster::Mesh mesh{
       .indices = geometry.indices.data(), .positions = geometry.positions.data(), .topology = geometry.topology};
   const ClusterArrays host = make_clusters(simt::open_cpu(), mesh, geometry, spatial);
-  const auto upload = [&]<class T>(const simt::Buffer<T>& values) {
-    auto buffer = device.allocate<T>(values.size());
-    if (values.size() != 0) device.send(buffer.data(), values.data(), values.size() * sizeof(T));
-    return buffer;
+  // A scene may have thousands of such meshes, so the arrays share one allocation and one copy.
+  const auto room = []<class T>(const simt::Buffer<T>& values) {
+    return divide_up<size_t>(values.size() * sizeof(T), 128) * 128;
   };
-  return {upload(host.headers), upload(host.positions), upload(host.vertex_indices), upload(host.order),
-          upload(host.primitives)};
+  std::vector<std::byte> all(room(host.headers) + room(host.positions) + room(host.vertex_indices) + room(host.order) +
+                             room(host.primitives));
+  const auto memory = device.allocate<std::byte>(all.size());
+  size_t used = 0;
+  const auto place = [&]<class T>(const simt::Buffer<T>& values) -> simt::Buffer<T> {
+    if (values.size() == 0) return {};
+    const size_t start = std::exchange(used, used + room(values));
+    std::memcpy(&all[start], values.data(), values.size() * sizeof(T));
+    return {{memory.memory(), memory.data() + start}, values.size()};
+  };
+  ClusterArrays placed{place(host.headers), place(host.positions), place(host.vertex_indices), place(host.order),
+                       place(host.primitives)};
+  device.send(memory.data(), all.data(), all.size());
+  return placed;
 }
 
 }  // namespace
@@ -116,7 +139,7 @@ Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<co
   const Kind kind = spatial ? Kind::spatial_clusters : Kind::ordered_clusters;
   return find_or_make<raster::Clusters>(geometry.get(), kind, [&](auto& made) {
     made.owned.push_back(source);
-    constexpr u32 most_on_host = 1 << 14;
+    constexpr u32 most_on_host = 1 << 16;
     const ClusterArrays arrays = device_->is_gpu() && source->count <= most_on_host
                                      ? make_clusters_on_host(*device_, *geometry, spatial)
                                      : make_clusters(device_, source->view, *geometry, spatial);
