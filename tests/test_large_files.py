@@ -99,6 +99,17 @@ def test_a_png_of_many_strips(warpline):
     np.testing.assert_array_equal(Image.open("out.png"), np.pad(pixels, [(0, 0), (0, 0), (0, 1)], constant_values=255))
 
 
+@pytest.mark.parametrize("names", ["Y", "RG", "RGBA"])
+def test_an_exr_of_many_blocks(warpline, names):
+    exr = pytest.importorskip("OpenEXR")
+    values = np.random.default_rng(1).integers(0, 1 << 32, (41, 37, len(names)), "u4")
+    values[16:] &= 0x3F800300  # The first block cannot be packed.
+    np.save("in.npy", values.view("f4"))
+    warpline("run", "blur", "--image", "in.npy", "--dump", "image=out.exr")
+    channels = exr.File("out.exr", separate_channels=True).channels()
+    np.testing.assert_array_equal(np.dstack([channels[name].pixels for name in names]).view("u4"), values)
+
+
 def test_each_texture_of_a_batch_goes_to_its_own_material(warpline):
     colors = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
     gltf = Gltf(

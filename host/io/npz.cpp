@@ -12,11 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Little-endian, each as wide as its type.
-std::string fields(auto... values) {
-  return (... + std::string(reinterpret_cast<const char*>(&values), sizeof values));
-}
-
 u32 checksum(u32 so_far, std::string_view bytes) {
   return bytes.empty() ? so_far : crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
@@ -33,20 +28,21 @@ void write_npz(const std::vector<std::string>& names, const std::vector<Array>& 
     const std::string name = names[i] + ".npy", header = npy.header();
     const u64 size = header.size() + npy.bytes.size();
     const std::string entry =
-        fields(version, names_are_utf8, stored, midnight, first_day_of_1980, checksum(checksum(0, header), npy.bytes),
-               see_extra, see_extra, static_cast<u16>(name.size()));
-    headers[i] =
-        fmt::format("PK\3\4{}{}{}{}{}", entry, fields(u16{20}), name, fields(u16{1}, u16{16}, size, size), header);
-    directory += fmt::format("PK\1\2{}{}{}{}{}", fields(version), entry,
-                             fields(u16{28}, u16{0}, u16{0}, u16{0}, u32{0}, see_extra), name,
-                             fields(u16{1}, u16{24}, size, size, position));
+        little_endian(version, names_are_utf8, stored, midnight, first_day_of_1980,
+                      checksum(checksum(0, header), npy.bytes), see_extra, see_extra, static_cast<u16>(name.size()));
+    headers[i] = fmt::format("PK\3\4{}{}{}{}{}", entry, little_endian(u16{20}), name,
+                             little_endian(u16{1}, u16{16}, size, size), header);
+    directory += fmt::format("PK\1\2{}{}{}{}{}", little_endian(version), entry,
+                             little_endian(u16{28}, u16{0}, u16{0}, u16{0}, u32{0}, see_extra), name,
+                             little_endian(u16{1}, u16{24}, size, size, position));
     parts.insert(parts.end(), {headers[i], npy.bytes});
     position += headers[i].size() + npy.bytes.size();
   }
   const u64 count = arrays.size(), directory_size = directory.size();
-  directory += "PK\6\6" + fields(u64{44}, version, version, u32{0}, u32{0}, count, count, directory_size, position);
-  directory += "PK\6\7" + fields(u32{0}, position + directory_size, u32{1});
-  directory += "PK\5\6" + fields(u32{0}, see_extra, see_extra, see_extra, u16{0});
+  directory +=
+      "PK\6\6" + little_endian(u64{44}, version, version, u32{0}, u32{0}, count, count, directory_size, position);
+  directory += "PK\6\7" + little_endian(u32{0}, position + directory_size, u32{1});
+  directory += "PK\5\6" + little_endian(u32{0}, see_extra, see_extra, see_extra, u16{0});
   parts.emplace_back(directory);
   write_bytes(path, parts);
 }

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "host/io/array_files.h"
+#include "host/io/deflate.h"
 #include "host/io/display.h"
 #include "host/io/parallel.h"
 
@@ -26,37 +27,6 @@ std::string chunk(std::string_view type, std::string_view data) {
   return bytes;
 }
 
-// Sixteen bytes at a time.
-void subtract(const u8* row, const u8* above, size_t bytes, u8* out) {
-  using Bytes = u8 __attribute__((vector_size(16), aligned(1), may_alias));
-  size_t i = 0;
-  for (; i + sizeof(Bytes) <= bytes; i += sizeof(Bytes)) {
-    *reinterpret_cast<Bytes*>(out + i) =
-        *reinterpret_cast<const Bytes*>(row + i) - *reinterpret_cast<const Bytes*>(above + i);
-  }
-  for (; i < bytes; ++i) out[i] = row[i] - above[i];
-}
-
-// Each strip ends on a whole byte and refers to no other, so that they make one stream.
-std::string deflated_chunk(std::span<u8> bytes, bool last) {
-  const size_t most = bytes.size() + bytes.size() / 1024 + 1024;
-  const auto packed = std::make_unique_for_overwrite<char[]>(most);
-  const auto work = std::make_unique<u8[]>(ISAL_DEF_LVL1_MEDIUM);
-  const auto stream = std::make_unique<isal_zstream>();
-  isal_deflate_stateless_init(stream.get());
-  stream->level = 1;
-  stream->level_buf = work.get();
-  stream->level_buf_size = ISAL_DEF_LVL1_MEDIUM;
-  stream->flush = FULL_FLUSH;
-  stream->end_of_stream = last ? 1 : 0;
-  stream->next_in = bytes.data();
-  stream->avail_in = bytes.size();
-  stream->next_out = reinterpret_cast<u8*>(packed.get());
-  stream->avail_out = most;
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw std::runtime_error("it cannot be compressed");
-  return chunk("IDAT", {packed.get(), most - stream->avail_out});
-}
-
 struct Strip {
   std::string chunk;
   u32 checksum;
@@ -73,9 +43,10 @@ Strip encode_strip(const Display& display, size_t width, size_t first, size_t en
     u8* const out = &filtered[(y - first) * (row_bytes + 1)];
     out[0] = filter_up;
     display.show(y * width, row);
-    subtract(reinterpret_cast<u8*>(row.data()), reinterpret_cast<u8*>(above.data()), row_bytes, out + 1);
+    subtract(row.data(), above.data(), 0, {out + 1, row_bytes});
   }
-  return {deflated_chunk({filtered.get(), bytes}, last), isal_adler32(1, filtered.get(), bytes), bytes};
+  return {chunk("IDAT", deflated({filtered.get(), bytes}, last ? Deflated::last_part : Deflated::part)),
+          isal_adler32(1, filtered.get(), bytes), bytes};
 }
 
 }  // namespace

@@ -1,0 +1,43 @@
+#include "host/io/deflate.h"
+
+#include <isa-l/igzip_lib.h>
+
+#include <memory>
+#include <stdexcept>
+
+namespace warpline {
+
+void subtract(const void* values, const void* guesses, u8 bias, std::span<u8> out) {
+  using Bytes = u8 __attribute__((vector_size(16), aligned(1), may_alias));
+  size_t i = 0;
+  for (; i < out.size() / sizeof(Bytes); ++i) {
+    reinterpret_cast<Bytes*>(out.data())[i] =
+        static_cast<const Bytes*>(values)[i] - static_cast<const Bytes*>(guesses)[i] + bias;
+  }
+  for (i *= sizeof(Bytes); i < out.size(); ++i) {
+    out[i] = static_cast<const u8*>(values)[i] - static_cast<const u8*>(guesses)[i] + bias;
+  }
+}
+
+std::string deflated(std::span<u8> bytes, Deflated form) {
+  const size_t most = bytes.size() + bytes.size() / 1024 + 1024;
+  if (most >= size_t{1} << 31) throw std::runtime_error("its rows are too long");
+  const auto packed = std::make_unique_for_overwrite<char[]>(most);
+  const auto work = std::make_unique<u8[]>(ISAL_DEF_LVL1_MEDIUM);
+  const auto stream = std::make_unique<isal_zstream>();
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 1;
+  stream->level_buf = work.get();
+  stream->level_buf_size = ISAL_DEF_LVL1_MEDIUM;
+  stream->gzip_flag = form == Deflated::zlib_stream ? IGZIP_ZLIB : IGZIP_DEFLATE;
+  stream->flush = FULL_FLUSH;
+  stream->end_of_stream = form == Deflated::part ? 0 : 1;
+  stream->next_in = bytes.data();
+  stream->avail_in = bytes.size();
+  stream->next_out = reinterpret_cast<u8*>(packed.get());
+  stream->avail_out = most;
+  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw std::runtime_error("it cannot be compressed");
+  return {packed.get(), most - stream->avail_out};
+}
+
+}  // namespace warpline

@@ -1,0 +1,18 @@
+// What the writers of pictures share. ISA-L deflates several times as fast as zlib does, into slightly more bytes.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "kernels/simt/math.h"
+
+namespace warpline {
+
+// Each byte of `out` becomes that of `values`, less that of `guesses`, plus `bias`.
+void subtract(const void* values, const void* guesses, u8 bias, std::span<u8> out);
+
+// A part ends on a whole byte and refers to no other, so parts can be made at once and put together.
+enum class Deflated : u8 { zlib_stream, part, last_part };
+std::string deflated(std::span<u8> bytes, Deflated form);
+
+}  // namespace warpline
