@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "host/config/json.h"
 #include "host/io/array_files.h"
 #include "host/io/files.h"
+#include "host/io/json.h"
 
 namespace warpline {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "host/cli/commands.h"
 #include "host/cli/flags.h"
-#include "host/config/json.h"
 #include "host/config/pipeline_file.h"
+#include "host/io/json.h"
 #include "host/io/mesh_files.h"
 
 namespace warpline::cli {

@@ -5,7 +5,7 @@
 
 #include "host/cli/invocation.h"
 #include "host/cli/progress.h"
-#include "host/io/read_ahead.h"
+#include "host/schedule/read_ahead.h"
 #include "host/schedule/sequence.h"
 
 namespace warpline::cli {

@@ -3,9 +3,9 @@
 
 #include "host/cli/commands.h"
 #include "host/cli/flags.h"
-#include "host/config/json.h"
 #include "host/config/pipeline_file.h"
 #include "host/io/array_files.h"
+#include "host/io/json.h"
 
 namespace warpline::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "host/config/json.h"
+#include "host/io/json.h"
 
 namespace warpline {
 namespace {

@@ -9,7 +9,7 @@
 #include "host/io/array_files.h"
 #include "host/io/files.h"
 #include "host/io/large_memory.h"
-#include "host/io/read_ahead.h"
+#include "host/io/reading_pass.h"
 #include "pipelines/passes/encode_srgb.h"
 
 namespace warpline {

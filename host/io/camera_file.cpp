@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "host/config/json.h"
 #include "host/io/files.h"
+#include "host/io/json.h"
 #include "pipelines/passes/camera.h"
 
 namespace warpline {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "host/io/image_readers.h"
-#include "host/io/read_ahead.h"
+#include "host/io/reading_pass.h"
 #include "pipelines/scene/scene.h"
 
 namespace warpline {

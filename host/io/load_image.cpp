@@ -4,7 +4,7 @@
 #include "host/io/files.h"
 #include "host/io/image_readers.h"
 #include "host/io/parallel.h"
-#include "host/io/read_ahead.h"
+#include "host/io/reading_pass.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {

@@ -4,7 +4,7 @@
 #include "host/io/files.h"
 #include "host/io/mesh/texture_batches.h"
 #include "host/io/mesh_files.h"
-#include "host/io/read_ahead.h"
+#include "host/io/reading_pass.h"
 
 namespace warpline {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "host/config/json.h"
 #include "host/io/array_files.h"
 #include "host/io/canvas.h"
 #include "host/io/files.h"
+#include "host/io/json.h"
 #include "host/io/parallel.h"
 #include "kernels/image/tone_curve.h"
 #include "pipelines/cost.h"

@@ -1,7 +1,7 @@
 // What the pipelines of the real-time frame start from, so that each runs with no files and takes any.
 #include "host/io/camera_file.h"
 #include "host/io/mesh_files.h"
-#include "host/io/read_ahead.h"
+#include "host/io/reading_pass.h"
 #include "pipelines/scene/courtyard.h"
 
 namespace warpline {

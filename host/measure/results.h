@@ -1,7 +1,7 @@
 // Reading the results of `bench` and `sweep`.
 #pragma once
 
-#include "host/config/json.h"
+#include "host/io/json.h"
 
 namespace warpline {
 

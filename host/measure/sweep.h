@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "host/config/json.h"
+#include "host/io/json.h"
 #include "host/measure/provenance.h"
 #include "host/schedule/scheduler.h"
 

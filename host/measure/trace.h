@@ -1,7 +1,7 @@
 // A frame's schedule in the Trace Event Format, for Perfetto or chrome://tracing.
 #pragma once
 
-#include "host/config/json.h"
+#include "host/io/json.h"
 #include "host/schedule/scheduler.h"
 
 namespace warpline {

@@ -1,9 +1,9 @@
-#include "host/io/read_ahead.h"
+#include "host/schedule/read_ahead.h"
 
 #include <ranges>
 
-#include "host/config/graph.h"
 #include "host/io/parallel.h"
+#include "host/io/reading_pass.h"
 
 namespace warpline {
 

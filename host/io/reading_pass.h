@@ -1,4 +1,4 @@
-// A GPU takes about as long to start as a large file takes to read, so the two are done at once.
+// A pass whose file can be read before there is a device.
 #pragma once
 
 #include <utility>
@@ -7,18 +7,12 @@
 
 namespace warpline {
 
-class Graph;
-
-// Reads for the nodes that feed a file. Errors are kept until the nodes are prepared.
-void read_ahead(Graph& graph);
-
 class ReadsAhead {
  public:
   virtual ~ReadsAhead() = default;
   virtual void read_ahead() = 0;
 };
 
-// A pass with work for the host that needs neither its inputs' values nor the device.
 template <class T>
 class ReadingPass : public Pass, public ReadsAhead {
  public:
@@ -31,6 +25,7 @@ class ReadingPass : public Pass, public ReadsAhead {
   }
 
  protected:
+  // It has the parameters, but not the inputs' values.
   virtual T read() const = 0;
 
   // For `prepare`: what was read ahead, the first time.

@@ -1,4 +1,4 @@
-#include "host/config/json.h"
+#include "host/io/json.h"
 
 #include <fmt/format.h>
 
