@@ -61,33 +61,6 @@ struct MapWords {
   }
 };
 
-// Sets up to three arrays in one launch. Their lengths are multiples of 16 bytes.
-struct Clear {
-  static constexpr u32 threads = 256, rounds = 4;
-  using Shared = simt::NoShared;  // with it, the next launch can start beside this one
-  struct Range {
-    void* start;
-    size_t bytes;
-    u32 value;
-  } ranges[3];
-
-  WL_DEVICE size_t blocks() const {
-    return divide_up(greatest(ranges[0].bytes, ranges[1].bytes, ranges[2].bytes), sizeof(Words) * threads * rounds);
-  }
-
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    WL_UNROLL
-    for (const Range& range : ranges) {
-      WL_UNROLL
-      for (u32 round = 0; round < rounds; ++round) {
-        const size_t i = (size_t{block.index} * rounds + round) * threads + block.thread;
-        if (i >= range.bytes / sizeof(Words)) break;
-        static_cast<Words*>(range.start)[i] = {range.value, range.value, range.value, range.value};
-      }
-    }
-  }
-};
-
 WL_DEVICE void clear_tile(const simt::Warp& warp, u32* words, u32 tile) {
   Words* own = reinterpret_cast<Words*>(words + size_t{tile} * tile_words) + warp.lane;
   WL_UNROLL

@@ -1,10 +1,11 @@
 #include "kernels/media/exact_opacity.h"
 #include "kernels/simt/algorithms.h"
 #include "pipelines/abuffer/abuffer.h"
+#include "pipelines/demand.h"
 #include "pipelines/media/exact_opacity.h"
 #include "pipelines/raster/draw_list.h"
 #include "pipelines/scene/mesh_feed.h"
-#include "pipelines/voxel/grid_store.h"
+#include "pipelines/zeros.h"
 
 namespace warpline {
 namespace {

@@ -6,7 +6,8 @@
 
 #include "kernels/media/splats.h"
 #include "kernels/simt/algorithms.h"
-#include "pipelines/voxel/grid_store.h"
+#include "pipelines/demand.h"
+#include "pipelines/zeros.h"
 
 namespace warpline {
 

@@ -10,7 +10,7 @@
 #include "pipelines/raster/key_stage.h"
 #include "pipelines/screen/gbuffer.h"
 #include "pipelines/screen/images.h"
-#include "pipelines/voxel/grid_store.h"
+#include "pipelines/zeros.h"
 
 namespace warpline {
 namespace {

@@ -9,7 +9,7 @@
 #include "pipelines/screen/images.h"
 #include "pipelines/tessellation/shade.h"
 #include "pipelines/tessellation/sources.h"
-#include "pipelines/voxel/grid_store.h"
+#include "pipelines/zeros.h"
 
 namespace warpline {
 namespace {

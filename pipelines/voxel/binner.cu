@@ -45,10 +45,8 @@ Binner::Bins Binner::bin(simt::Stream& stream, const Job& job, const LaunchSetup
   allocate(queues.entries, entries_);
   allocate(queues.tasks, job.task_entries != 0 ? tasks_ + 1 : 0);
 
-  clear(stream, "voxel.clear",
-        {{{queues.counters, sizeof(voxel::Counters)},
-          {queues.lengths, tiles * sizeof(u32)},
-          {job.direct.data(), job.direct.size() * sizeof(u32)}}});
+  clear(stream, "voxel.clear", {queues.counters, sizeof(voxel::Counters)}, {queues.lengths, tiles * sizeof(u32)},
+        {job.direct.data(), job.direct.size() * sizeof(u32)});
   const u32 part_bits = voxel_policy::part_bits(job.meshes.frame.cluster_count, stream.device());
   launch_setup({job.meshes, queues, part_bits, voxel_policy::most_columns(job.primitives, part_bits)});
   if (!job.is_direct()) {

@@ -1,41 +1,9 @@
-#include <utility>
-
 #include "kernels/simt/algorithms.h"
 #include "kernels/voxel/lists.h"
 #include "kernels/voxel/operators.h"
 #include "pipelines/voxel/grid_store.h"
 
 namespace warpline {
-
-void check_count(u64 count, std::string_view of_what) {
-  if (count <= max_primitives) return;
-  throw std::runtime_error("there may be at most " + std::to_string(max_primitives) + " " + std::string(of_what) +
-                           ", not " + std::to_string(count) + "; use larger voxels");
-}
-
-bool follow_demand(u32& capacity, u64 demand, std::string_view of_what) {
-  check_count(demand, of_what);
-  const bool enough = demand <= capacity;
-  if (!enough || demand < capacity / 4 * 3) {
-    capacity = static_cast<u32>(divide_up<u64>(demand + demand / 16, simt::queue_shards) * simt::queue_shards);
-  }
-  return enough;
-}
-
-void clear(simt::Stream& stream, std::string_view name, const voxel::Clear& ranges) {
-  stream.launch(name, static_cast<u32>(ranges.blocks()), ranges);
-}
-
-void MeasuredCount::measure(simt::Stream& stream, const simt::Buffer<u64>& counter, std::string_view of_what) {
-  stream.check(counter, [this, of_what](const std::vector<u64>& counted) {
-    check_count(counted[0], of_what);
-    if (sizing_ == Sizing::exact) return std::exchange(value_, static_cast<u32>(counted[0])) == counted[0];
-    u32 room = value();
-    const bool enough = follow_demand(room, counted[0], of_what) && is_known();
-    value_ = room;
-    return enough;
-  });
-}
 
 GridStore::Opened GridStore::open(simt::Stream& stream, ivec3 size, bool sparse) {
   const Grid grid{size};
@@ -54,10 +22,8 @@ GridStore::Opened GridStore::open(simt::Stream& stream, ivec3 size, bool sparse)
   bits.pages = stream.allocate<u32>(bits.view().brick_count());
   bits.words = stream.allocate<u32>((size_t{pages_} + Bits::shared_pages) * voxel::brick_words);
   const auto counters = allocate_zeros<simt::QueueCounters>(stream, "voxel.clear", 1);
-  clear(stream, "voxel.clear",
-        {{{bits.pages.data(), bits.pages.size() * sizeof(u32), Bits::empty_page},
-          {bits.words.data(), page_bytes, 0},
-          {bits.words.data() + voxel::brick_words, page_bytes, ~0U}}});
+  clear(stream, "voxel.clear", {bits.pages.data(), bits.pages.size() * sizeof(u32), Bits::empty_page},
+        {bits.words.data(), page_bytes, 0}, {bits.words.data() + voxel::brick_words, page_bytes, ~0U});
   stream.check(counters,
                [this](const auto& counted) { return follow_demand(pages_, counted[0].demand(), "sparse bricks"); });
   return {bits, {bits.view(), {counters.data(), pages_}}};
