@@ -1,6 +1,8 @@
 // Voxel files. Here a grid's memory is on the host.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <iosfwd>
 #include <utility>
@@ -34,7 +36,10 @@ void write_stream(const std::filesystem::path& path, const std::function<void(st
 
 template <class... Values>
 void append_bytes(std::string& bytes, const Values&... values) {
-  (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+  std::array<char, (sizeof values + ...)> packed;
+  char* end = packed.data();
+  ((end = std::copy_n(reinterpret_cast<const char*>(&values), sizeof values, end)), ...);
+  bytes.append(packed.data(), packed.size());
 }
 
 }  // namespace warpline

@@ -29,12 +29,15 @@ Array draw_plan(const Voxels& voxels, i32 layer) {
         fill = {colors.at(at) * 0.55F, 1};
         ++count;
       }
-      for (i32 i = 0; i < zoom * zoom; ++i) {
-        const ivec2 pixel = ivec2(at.x, at.z) * zoom + ivec2(i % zoom, i / zoom);
-        const auto on_rule = [&](i32 every) {
-          return zoom >= 4 && (pixel.x % (every * zoom) == 0 || pixel.y % (every * zoom) == 0);
-        };
-        canvas.at(corner + pixel) = glm::mix(fill, ink, (on_rule(1) ? 0.25F : 0) + (on_rule(ruled_every) ? 0.4F : 0));
+      const ivec2 cell(at.x, at.z);
+      for (ivec2 in(0); in.y < zoom; ++in.y) {
+        for (in.x = 0; in.x < zoom; ++in.x) {
+          const auto on_rule = [&](i32 every) {
+            return zoom >= 4 && ((in.x == 0 && cell.x % every == 0) || (in.y == 0 && cell.y % every == 0));
+          };
+          const float inked = (on_rule(1) ? 0.25F : 0) + (on_rule(ruled_every) ? 0.4F : 0);
+          canvas.at(corner + cell * zoom + in) = glm::mix(fill, ink, inked);
+        }
       }
     }
   }
