@@ -1,89 +1,154 @@
 // The exact Euclidean distance from each centre to the nearest centre of the other kind, one axis at a time (Meijster,
-// Roerdink and Hesselink 2000, "A general algorithm for computing distance transforms in linear time").
+// Roerdink and Hesselink 2000, "A general algorithm for computing distance transforms in linear time"). Outside the
+// grid, all are empty.
 #pragma once
 
 #include "kernels/voxel/grid.h"
 
 namespace warpline::voxel {
 
-// Squared distances in (x, y, z) order, negative where the voxel is set.
+// Squared distances lie in (x, y, z) order, and are negative where the voxel is set.
 inline constexpr i32 no_distance = 1 << 30;
 
+// The distances along z. Runs over 32 indices for each line, each of which has one bit of every word.
 struct SeedDistances {
   Bits bits;
   i32* squares;
 
-  WL_DEVICE void operator()(uvec3 zyx) const {
+  WL_DEVICE size_t count() const { return size_t{32} * bits.size().x * bits.size().y; }
+
+  WL_DEVICE void operator()(size_t index) const {
+    constexpr i32 far = 1 << 15;  // its square is `no_distance`
     const ivec3 size = bits.size();
-    squares[(size_t{zyx.z} * size.y + zyx.y) * size.z + zyx.x] =
-        bits.is_set(ivec3(zyx.z, zyx.y, zyx.x)) ? -no_distance : no_distance;
+    const auto line = static_cast<i32>(index / 32), bit = static_cast<i32>(index % 32);
+    const auto word_at = [&](i32 z) { return bits.word({line / size.y, line % size.y, z}); };
+    // The voxels that differ from the one before them.
+    const auto changes_in = [](u32 word, u32 before) { return word ^ (word << 1 | before >> 31); };
+    i32 last = -far, next = 0;  // the nearest such below and above the word
+    u32 before = 0;
+    for (i32 first = 0; first < size.z; first += 32) {
+      const u32 word = word_at(first), changes = changes_in(word, before);
+      before = word;
+      if (next < first + 32) {
+        u32 ahead = 0;
+        for (next = first + 32; next <= size.z && (ahead = word_at(next) ^ (0 - (word >> 31))) == 0;) next += 32;
+        next = ahead != 0 ? next + static_cast<i32>(lowest_bit(ahead)) : 2 * far;
+      }
+      const u32 above = changes & bits_from(bit + 1), below = changes ^ above;
+      const i32 distance = least(far, (above != 0 ? static_cast<i32>(lowest_bit(above)) : next - first) - bit,
+                                 bit + 1 - (below != 0 ? static_cast<i32>(highest_bit(below)) : last - first));
+      if (first + bit < size.z) {
+        squares[size_t{1} * line * size.z + first + bit] = ((word >> bit & 1) != 0 ? -distance : distance) * distance;
+      }
+      if (changes != 0) last = first + static_cast<i32>(highest_bit(changes));
+    }
   }
 };
 
-// Runs over the lines along one axis.
-struct SweepDistances {
-  struct alignas(4) Parabola {
+// The lowest of the parabolas that stand on a line's voxels, as a stack. The upper two are in registers. The others'
+// heights take the place of the line's squares, behind those that are still to be read.
+class Envelope {
+ public:
+  struct alignas(4) Place {
     std::int16_t site, start;  // it is the lowest from `start` on
   };
-  const i32* in;
-  i32* out;
-  Parabola* envelopes;
-  size_t stride;
-  i32 length;
+  struct Parabola {
+    Place place;
+    i32 height;  // complemented where the voxels from `start` on are set
 
-  WL_DEVICE void operator()(size_t line) const {
-    const size_t base = line / stride * stride * length + line % stride;
-    for (i32 first = 0, end = 1; first < length; first = end++) {
-      const bool set = in[base + first * stride] < 0;
-      while (end < length && (in[base + end * stride] < 0) == set) ++end;
-      sweep_run(base, first, end, set);
-    }
+    WL_DEVICE i32 at(i32 i) const { return (height ^ height >> 31) + (i - place.site) * (i - place.site); }
+  };
+
+  WL_DEVICE Envelope(i32* heights, Place* places, size_t stride)
+      : heights_(heights), places_(places), stride_(stride) {}
+
+  WL_DEVICE const Parabola& top() const { return top_; }
+
+  WL_DEVICE void drop_from(i32 start) {
+    while (count_ > 0 && top_.place.start >= start) pop();
   }
 
-  // A run of one kind looks no further than the voxels at its ends. Outside the grid, all are empty.
-  WL_DEVICE void sweep_run(size_t base, i32 first, i32 end, bool set) const {
-    const auto at = [&](i32 i) { return base + i * stride; };
-    const auto height = [&](i32 site) { return abs(in[at(site)]); };
-    const auto value = [&](i32 site, i32 i) { return height(site) + (i - site) * (i - site); };
-    i32 top = first - 1;
-    for (i32 site = first; site < end; ++site) {
-      if (height(site) == no_distance) continue;
-      while (top >= first &&
-             value(envelopes[at(top)].site, envelopes[at(top)].start) > value(site, envelopes[at(top)].start)) {
-        --top;
-      }
-      i32 start = first;
-      if (top >= first) {
-        const i32 last = envelopes[at(top)].site;
-        start = 1 + (site * site - last * last + height(site) - height(last)) / (2 * (site - last));
-      }
-      if (start < end) envelopes[at(++top)] = {static_cast<std::int16_t>(site), static_cast<std::int16_t>(start)};
+  // Adds one to the run of like voxels that starts at `first`.
+  WL_DEVICE void add(i32 site, i32 height, i32 first, i32 length) {
+    Parabola added{{static_cast<std::int16_t>(site), static_cast<std::int16_t>(first)}, height};
+    const auto in_run = [&] { return all_of(count_ > 0, top_.place.start >= first); };
+    while (in_run() && top_.at(top_.place.start) > added.at(top_.place.start)) pop();
+    if (in_run()) {
+      const u32 start = 1 + static_cast<u32>(added.at(0) - top_.at(0)) / (2 * (site - top_.place.site));
+      if (start >= static_cast<u32>(length)) return;
+      added.place.start = static_cast<std::int16_t>(start);
     }
-    for (i32 i = end - 1; i >= first; --i) {
-      i32 square = no_distance;
-      if (top >= first) {
-        const Parabola lowest = envelopes[at(top)];
-        square = value(lowest.site, i);
-        if (i == lowest.start) --top;
-      }
-      if (set || first > 0) square = least(square, (i - first + 1) * (i - first + 1));
-      if (set || end < length) square = least(square, (end - i) * (end - i));
-      out[at(i)] = set ? -square : square;
+    if (count_ > 0) {
+      heights_[(count_ - 1) * stride_] = top_.height;
+      places_[(count_ - 1) * stride_] = top_.place;
     }
+    second_ = top_;
+    top_ = added;
+    ++count_;
   }
+
+ private:
+  WL_DEVICE void pop() {
+    top_ = second_;
+    if (--count_ > 1) second_ = {places_[(count_ - 2) * stride_], heights_[(count_ - 2) * stride_]};
+  }
+
+  i32* heights_;
+  Place* places_;
+  size_t stride_;
+  i32 count_ = 0;
+  Parabola top_{}, second_{};
 };
 
-// The surface lies half-way between two centres.
-struct FinishDistances {
-  const i32* squares;
-  float* distances;
-  float voxel_size;
+// Takes in one more axis, in place. Runs over the lines along it.
+struct SweepDistances {
+  i32* squares;
+  Envelope::Place* scratch;  // one for each voxel
+  size_t stride;
+  i32 length;
+  float voxel_size = -1;  // if given, the results are floats: distances to the surface, half-way between two centres
 
-  WL_DEVICE void operator()(size_t i) const {
-    const i32 square = squares[i];
-    const float distance = (sqrtf(static_cast<float>(abs(square))) - 0.5F) * voxel_size;
-    distances[i] =
-        square == no_distance ? bit_cast<float>(0x7F800000) : copysignf(distance, static_cast<float>(square));
+  WL_DEVICE void operator()(size_t index) const {
+    const size_t base = index / stride * stride * length + index % stride;
+    Envelope envelope(squares + base, scratch + base, stride);
+    build(envelope, squares + base);
+    bool set = false;
+    for (i32 i = length - 1, end = length; i >= 0; --i) {
+      envelope.drop_from(i + 1);
+      if (set != (envelope.top().height < 0)) end = i + 1;
+      set = envelope.top().height < 0;
+      const i32 square = least(envelope.top().at(i), set || end < length ? (end - i) * (end - i) : no_distance);
+      squares[base + i * stride] = finished(square, set);
+    }
+  }
+
+  // A run of one kind looks no further than the voxels at its ends.
+  WL_DEVICE void build(Envelope& envelope, const i32* line) const {
+    constexpr i32 batch = 8;
+    bool set = false;
+    for (i32 start = 0, first = 0; start < length; start += batch) {
+      i32 loaded[batch];
+      WL_UNROLL
+      for (i32 i = 0; i < batch; ++i) loaded[i] = line[least(start + i, length - 1) * stride];
+      WL_UNROLL
+      for (i32 i = 0; i < batch; ++i) {
+        const i32 site = start + i, square = loaded[i];
+        if (site >= length) break;
+        if (set != (square < 0)) {
+          set = !set;
+          first = site;
+          envelope.drop_from(first);
+          envelope.add(first - 1, set ? ~0 : 0, first, length);
+        }
+        if (square != no_distance || site == 0) envelope.add(site, set ? square - 1 : square, first, length);
+      }
+    }
+  }
+
+  WL_DEVICE i32 finished(i32 square, bool set) const {
+    if (voxel_size < 0) return set ? -square : square;
+    const float distance = (sqrtf(static_cast<float>(square)) - 0.5F) * voxel_size;
+    return square == no_distance ? 0x7F800000 : bit_cast<i32>(set ? -distance : distance);
   }
 };
 

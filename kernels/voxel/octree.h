@@ -6,7 +6,7 @@
 
 namespace warpline::voxel {
 
-struct OctreeNode {
+struct alignas(8) OctreeNode {
   i32 level;  // 0 for a voxel; the node's side is 2^level voxels
   ivec3 cell;
   u32 children;     // bit x + 2y + 4z for each child that exists
@@ -35,19 +35,18 @@ struct FindChildren {
   }
 };
 
+// Runs over eight children for each node, so that neighbours write side by side.
 struct MakeChildren {
   OctreeNode* nodes;
   OctreeLevel level, finer;
   const u32* offsets;
 
-  WL_DEVICE void operator()(size_t i) const {
-    OctreeNode& node = nodes[level.first + i];
-    u32 place = offsets[i];
-    if (place + popcount(node.children) > finer.count) node.children = 0;
-    node.first_child = static_cast<i32>(finer.first + place);
-    for (u32 left = node.children; left != 0; left &= left - 1) {
-      nodes[finer.first + place++] = {node.level - 1, node.child_cell(lowest_bit(left)), 0, -1};
-    }
+  WL_DEVICE void operator()(size_t index) const {
+    OctreeNode& node = nodes[level.first + index / 8];
+    const u32 child = index % 8, first = offsets[index / 8], place = first + popcount(node.children & low_bits(child));
+    if (child == 0) node.first_child = static_cast<i32>(finer.first + first);
+    if ((node.children >> child & 1) == 0 || place >= finer.count) return;
+    nodes[finer.first + place] = {node.level - 1, node.child_cell(child), 0, -1};
   }
 };
 
@@ -55,13 +54,15 @@ struct MakeChildren {
 struct AverageChildren {
   const OctreeNode* nodes;
   OctreeLevel level;
+  u32 node_count;
   Colors colors;
   Aligned4* mips;
 
   WL_DEVICE void operator()(size_t i) const {
     const OctreeNode node = nodes[level.first + i];
     vec4 sum = node.level == 0 ? vec4(colors.at(node.cell), 1) : vec4(0);
-    for (u32 child = 0; child < popcount(node.children); ++child) sum += mips[node.first_child + child].value / 8.0F;
+    const u32 end = least(node.first_child + popcount(node.children), node_count);
+    for (u32 child = node.first_child; child < end; ++child) sum += mips[child].value / 8.0F;
     mips[level.first + i] = {sum};
   }
 };

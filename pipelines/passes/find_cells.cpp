@@ -34,17 +34,17 @@ void for_each_voxel(ivec3 size, const Visit& visit) {
 // Each voxel's distance from the nearest solid one, in half voxels.
 std::vector<i32> clearances(const Voxels& voxels) {
   const ivec3 size = voxels.grid.size;
-  std::vector<i32> in(voxels.grid.voxel_count()), out(in.size());
-  std::vector<voxel::SweepDistances::Parabola> envelopes(in.size());
-  const voxel::SeedDistances seed{voxels.bits.view(), in.data()};
-  for_each_voxel(size, [&](ivec3 at, size_t) { seed(uvec3(at.z, at.y, at.x)); });
-  size_t stride = 1;
-  for (int axis = 2; axis >= 0; stride *= size[axis--], in.swap(out)) {
-    tbb::parallel_for(size_t{0}, in.size() / size[axis],
-                      voxel::SweepDistances{in.data(), out.data(), envelopes.data(), stride, size[axis]});
+  std::vector<i32> squares(voxels.grid.voxel_count());
+  std::vector<voxel::Envelope::Place> scratch(squares.size());
+  const voxel::SeedDistances seed{voxels.bits.view(), squares.data()};
+  tbb::parallel_for(size_t{0}, seed.count(), seed);
+  size_t stride = size.z;
+  for (int axis = 1; axis >= 0; stride *= size[axis--]) {
+    tbb::parallel_for(size_t{0}, squares.size() / size[axis],
+                      voxel::SweepDistances{squares.data(), scratch.data(), stride, size[axis]});
   }
-  for (i32& value : in) value = static_cast<i32>(2 * std::sqrt(greatest(value, 0)));
-  return in;
+  for (i32& value : squares) value = static_cast<i32>(2 * std::sqrt(greatest(value, 0)));
+  return squares;
 }
 
 class Watershed {

@@ -1,8 +1,8 @@
 // What can be made from any grid: an octree and a distance field.
 #include "kernels/simt/algorithms.h"
 #include "kernels/voxel/distance.h"
-#include "kernels/voxel/lists.h"
 #include "kernels/voxel/octree.h"
+#include "kernels/voxel/ranks.h"
 #include "pipelines/pass.h"
 #include "pipelines/voxel/grid_store.h"
 
@@ -50,13 +50,14 @@ class Octree final : public Pass {
       stream.for_each("voxel.octree", count,
                       voxel::FindChildren{nodes, levels[level], pyramid[level - 1].view(), offsets.data()});
       simt::exclusive_sum(stream, "voxel.octree", offsets.data(), offsets.data(), count);
-      stream.for_each("voxel.octree", count,
+      stream.for_each("voxel.octree", size_t{8} * count,
                       voxel::MakeChildren{nodes, levels[level], levels[level - 1], offsets.data()});
     }
     if (!mips_.wanted) return;
     auto* mips = mips_.set(rows(Element::f32, 4)).data<Aligned4>();
     for (const voxel::OctreeLevel& level : levels) {
-      stream.for_each("voxel.mips", level.count, voxel::AverageChildren{nodes, level, voxels_->colors(), mips});
+      stream.for_each("voxel.mips", level.count,
+                      voxel::AverageChildren{nodes, level, static_cast<u32>(total), voxels_->colors(), mips});
     }
   }
 
@@ -76,20 +77,16 @@ class DistanceField final : public Pass {
 
   void record(simt::Stream& stream) override {
     const Grid& grid = voxels_->grid;
-    const size_t count = grid.voxel_count();
-    const uvec3 extent(grid.size.z, grid.size.y, grid.size.x);
-    const Array field = Array::allocate(stream, Element::f32, Meaning::distance, extent);
-    const auto other = stream.allocate<i32>(count);
-    const auto envelopes = stream.allocate<voxel::SweepDistances::Parabola>(count);
-    i32 *in = other.data(), *out = field.data<i32>();
-    stream.for_each_pixel("voxel.distance", extent, voxel::SeedDistances{voxels_->bits.view(), in});
-    size_t stride = 1;
-    for (int axis = 2; axis >= 0; stride *= grid.size[axis--], std::swap(in, out)) {
-      stream.for_each("voxel.distance", count / grid.size[axis],
-                      voxel::SweepDistances{in, out, envelopes.data(), stride, grid.size[axis]});
-    }
-    stream.for_each("voxel.distance", count,
-                    voxel::FinishDistances{in, field.data<float>(), static_cast<float>(grid.voxel_size)});
+    const ivec3 size = grid.size;
+    const Array field = Array::allocate(stream, Element::f32, Meaning::distance, {size.z, size.y, size.x});
+    const auto scratch = stream.allocate<voxel::Envelope::Place>(grid.voxel_count());
+    const voxel::SeedDistances seed{voxels_->bits.view(), field.data<i32>()};
+    stream.for_each("voxel.seed", seed.count(), seed);
+    const size_t row = size.z, layer = row * size.y;
+    stream.for_each("voxel.distance", row * size.x, voxel::SweepDistances{seed.squares, scratch.data(), row, size.y});
+    stream.for_each(
+        "voxel.distance", layer,
+        voxel::SweepDistances{seed.squares, scratch.data(), layer, size.x, static_cast<float>(grid.voxel_size)});
     output_.set({grid, voxels_->bits, {}, field});
   }
 
