@@ -22,6 +22,42 @@ Numbers cube_around(const Scene& scene) {
   return {low.x, low.y, low.z, high.x, high.y, high.z};
 }
 
+// Inputs that nothing was tuned on, in the cube around the mesh. Sides are for a GPU.
+void add_odd_cases(Bench& bench) {
+  struct Case {
+    std::string kind, name;
+    int side;
+  };
+  const std::string open = bench.data.empty() ? "landscape" : "sponza", fine = "knot16";
+  for (const auto& [kind, name, side] : std::vector<Case>{{"solid", open, 64},
+                                                          {"solid", "layers", 256},
+                                                          {"color", open, 32},
+                                                          {"color", fine, 8},
+                                                          {"sparse", fine, 8},
+                                                          {"conservative", fine, 8},
+                                                          {"conservative", fine, 333},
+                                                          {"carve", fine, 100},
+                                                          {"color", "distant", 1024},
+                                                          {"sparse", "distant", 1024},
+                                                          {"conservative", "shuffled", 1024},
+                                                          {"conservative", "mixed", 1024},
+                                                          {"conservative", "slivers", 64},
+                                                          {"conservative", "slivers", 1024},
+                                                          {"parity", "slivers", 1024},
+                                                          {"color", "slivers", 256},
+                                                          {"conservative", "layers", 1024},
+                                                          {"carve", "layers", 1024}}) {
+    if (!bench.device->is_gpu() && side > 100) continue;
+    bench.suite.add(fmt::format("odd/voxelize/{}/{}/{}", kind, name, side), [kind = kind, name = name, side = side,
+                                                                             &bench] {
+      Arguments arguments{
+          {"resolution", side}, {"sparse", kind == "sparse"}, {"bounds", cube_around(bench.subjects.get(name).scene)}};
+      if (kind != "sparse" && kind != "color") arguments["mode"] = kind.c_str();
+      return voxelize(bench, name, std::move(arguments), kind == "color" ? "color" : "output");
+    });
+  }
+}
+
 void add_cases(Bench& bench) {
   for (const std::string& name : bench.subjects.names()) {
     for (const char* mode : {"conservative", "thin", "parity", "solid", "carve"}) {
@@ -40,6 +76,7 @@ void add_cases(Bench& bench) {
     bench.suite.add(fmt::format("voxelize/sparse/{}/{}", name, 8 * fine),
                     [=, &bench] { return voxelize(bench, name, {{"resolution", 8 * fine}, {"sparse", true}}); });
   }
+  add_odd_cases(bench);
 }
 
 const CaseGroup group("voxel", add_cases);

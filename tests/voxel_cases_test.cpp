@@ -66,6 +66,17 @@ TEST_P(VoxelCases, ABoxWithoutItsLid) {
   }
 }
 
+TEST_P(VoxelCases, AHoleComesIntoTheGrid) {
+  Points box = box_of(dvec3(3), dvec3(39));
+  box.resize(box.size() - 6);
+  Voxelized frames(device, box, ivec3(40), {{"mode", "solid"}});
+  for (const double low : {900.0, 0.0}) {
+    frames.scheduler.set("grid.bounds", Numbers{low, 0, 0, low + 40, 40, 40});
+    frames.scheduler.render();
+    EXPECT_EQ(frames.count(), low == 0 ? 36 * 36 * 36 : 0);
+  }
+}
+
 TEST_P(VoxelCases, FlippedFacesInASoup) {
   const Points clean = lumpy_ball(1, dvec3(20), 19, 12);
   Points damaged = clean;

@@ -75,6 +75,36 @@ TEST_P(VoxelModes, TrianglesSmallerThanVoxels) {
   }
 }
 
+// Among specks, setup has a way of its own for those in 3x3x3 voxels. A short edge makes them look like specks.
+TEST_P(VoxelModes, ChipsAmongSpecks) {
+  Random random(2);
+  for (u32 round = 0; round < 90; ++round) {
+    Points points;
+    const double parts = std::array{2, 4, 256}[round % 3];
+    for (i32 i = 0; i < 27; ++i) {
+      const dvec3 low(ivec3(i, i / 3, i / 9) % 3 * 3), first = random.point(1.5);
+      for (const dvec3 at : {first, first + random.point(i % 4 == 0 ? 2 : 0.6), random.point(1.5)}) {
+        points.push_back(low + glm::floor(glm::clamp(at + 1.5, 0.0, 2.999) * parts) / parts);
+      }
+    }
+    ASSERT_TRUE(same(Voxelized(device, points, ivec3(9)).volume().cells, touched_by(points, ivec3(9)).cells));
+  }
+}
+
+TEST_P(VoxelModes, SlantedSliversAcrossManyTiles) {
+  const ivec3 size(200, 170, 3);
+  Random random(5);
+  Points points;
+  for (u32 i = 0; i < 12; ++i) {
+    const dvec3 middle = dvec3(size) / 2.0 + random.point(1), along = random.point(1) * dvec3(size);
+    for (const dvec3 at : {middle + along, middle - along, middle + along / 3.0 + random.point(i + 1)}) {
+      points.push_back(glm::round(at * 4.0) / 4.0);
+    }
+  }
+  expect_on_every_path(device, points, "conservative", touched_by(points, size));
+  expect_on_every_path(device, points, "parity", by_parity(points, size));
+}
+
 TEST_P(VoxelModes, TrianglesFarLargerThanTheGrid) {
   const ivec3 size(40, 36, 34);
   Random random(3);
@@ -222,6 +252,18 @@ TEST_P(VoxelModes, SolidOfASoup) {
     soup.push_back(glm::round(random.point(16)) + dvec3(12.5, 10.5, 12 + random.between(1, 127) / 256.0));
   }
   expect_solid(device, soup, {24, 20, 24});
+}
+
+TEST_P(VoxelModes, SolidOfASieve) {
+  // It has so many edges that a small grid sums them in slices. In a long one, most are far below the centres.
+  for (const ivec3 size : {ivec3(20, 17, 16), ivec3(9, 8, 270)}) {
+    const Points ball = lumpy_ball(1, dvec3(0), 1, 16);
+    Points sieve;
+    for (size_t i = 0; i < ball.size(); ++i) {
+      if (i / 3 % 5 != 0) sieve.push_back(glm::round((ball[i] * 0.6 + 0.5) * dvec3(size) * 256.0) / 256.0);
+    }
+    expect_solid(device, sieve, size, scaled(1U, size.z > 16 ? 23U : 7U));
+  }
 }
 
 TEST_P(VoxelModes, SolidOfHundredsOfShells) {

@@ -35,6 +35,9 @@ TEST_P(VoxelValues, EachVoxelListsItsTrianglesInOrder) {
                ids = grid.scheduler.download<i32>("grid.triangles");
     ASSERT_EQ(voxels.size(), touched_by(points, size).count());
     ASSERT_EQ(offsets.back(), ids.size());
+    // Either a tile has more voxels than a block counts at once, or more triangles than it takes.
+    const auto in_first_tile = [](ivec3 at) { return voxel::largest_of(at) < voxel::tile_side; };
+    ASSERT_TRUE(size.x == 2 || std::ranges::count_if(voxels, in_first_tile) > voxel::ListTriangles<false>::window);
     for (size_t i = 0; i < voxels.size(); ++i) {
       ASSERT_EQ(std::vector(ids.begin() + offsets[i], ids.begin() + offsets[i + 1]), touching(points, voxels[i], size));
     }
@@ -196,22 +199,33 @@ TEST_P(VoxelValues, AnOctreeInMortonOrder) {
   EXPECT_GT(mips[0].r, 1.1F * mips[0].g);
 }
 
-TEST_P(VoxelValues, DistancesAreEuclidean) {
-  const ivec3 size(17, 12, 35);
-  Scheduler scheduler = derived(device, joined(lumpy_ball(1, {5, 6, 8}, 9, 4), box_of({14, 1, 30}, {15, 2, 31})), size,
-                                "distance_field", {"made"});
+void expect_euclidean(const std::shared_ptr<simt::Device>& device, const Points& points, ivec3 size) {
+  Scheduler scheduler = derived(device, points, size, "distance_field", {"made"});
   scheduler.render();
   const Voxels field = scheduler.output<Voxels>("made").on_host(*device);
   const Volume volume = Volume::of(field);
+  std::array<std::vector<dvec3>, 2> centres;
+  Volume::where(size + 2, [&](ivec3 at) {
+    centres[volume(at - 1) ? 1 : 0].emplace_back(at - 1);
+    return true;
+  });
   const Volume wrong = Volume::where(size, [&](ivec3 at) {
-    double nearest = 1e9;
-    Volume::where(size + 2, [&](ivec3 other) {
-      if (volume(other - 1) != volume(at)) nearest = least(nearest, glm::length(dvec3(other - 1 - at)));
-      return true;
-    });
+    double nearest = INFINITY;
+    for (const dvec3& other : centres[volume(at) ? 0 : 1]) nearest = least(nearest, glm::distance(other, dvec3(at)));
     return std::abs(field.values.data<float>()[volume.index_of(at)] - (nearest - 0.5) * (volume(at) ? -1 : 1)) > 1e-5;
   });
   EXPECT_EQ(wrong.count(), 0);
+}
+
+TEST_P(VoxelValues, DistancesAreEuclidean) {
+  expect_euclidean(device, joined(lumpy_ball(1, {5, 6, 8}, 9, 4), box_of({14, 1, 30}, {15, 2, 31})), {17, 12, 35});
+  // Lines that are empty, full or speckled, and that end with a word.
+  for (u32 seed = 0; seed < 12; ++seed) {
+    const ivec3 size = std::array{ivec3(3, 2, 128), ivec3(1, 70, 5), ivec3(41, 6, 1)}[seed % 3];
+    const Points specks = random_triangles(seed, seed * seed / 3, size);
+    expect_euclidean(device, seed % 2 == 0 ? specks : joined(specks, box_of(dvec3(size) / 5.0, dvec3(size) + 9.0)),
+                     size);
+  }
 }
 
 TEST_P(VoxelValues, APreviewShowsWhatRaysHit) {

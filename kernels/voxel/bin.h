@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/voxel/crossings.h"
-#include "kernels/voxel/queues.h"
+#include "kernels/voxel/footprint.h"
 
 namespace warpline::voxel {
 
@@ -32,12 +32,12 @@ struct CountParcels {
   }
 };
 
-// `unwritten`, here and below, is a dense grid that the fine stage is to write without reading it, or null.
+// `unwritten`, here and below, is a grid that the fine stage is to write without reading it, or has no words.
 struct PlaceLists {
   static constexpr u32 threads = 256;
   using Shared = simt::NoShared;
   Queues queues;
-  u32* unwritten;
+  BrickWriter unwritten;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const simt::Warp warp = block.warp();
@@ -61,11 +61,11 @@ struct PlaceLists {
     }
     if (length != 0) queues.ends[tile] = static_cast<u32>(starts.entry) + entries.first;
     for (u32 piece = 0; piece < pieces; ++piece) {
-      queues.tasks[starts.task + tasks.first + piece] = {tile * Task::most_pieces + piece};
+      queues.tasks[starts.task + tasks.first + piece] = {tile, piece};
     }
     // Several tasks add to a tile, so it has to start empty.
-    for (u32 cut = warp.ballot(pieces > 1 && unwritten != nullptr); cut != 0;) {
-      clear_tile(warp, unwritten, tile - warp.lane + take_highest_bit(cut));
+    for (u32 cut = warp.ballot(pieces > 1 && unwritten.bits.words != nullptr); cut != 0;) {
+      unwritten.open_tile(warp, tile - warp.lane + take_highest_bit(cut));
     }
   }
 };
@@ -74,14 +74,14 @@ struct FillLists {
   static constexpr u32 threads = simt::queue_shards * simt::warp_size;
   using Shared = simt::NoShared;
   Queues queues;
-  u32* unwritten;
+  BrickWriter unwritten;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const simt::Warp warp = block.warp();
     if (queues.counters->overflowed != 0) {
       // The frame will be made again. Until then, later passes must not size themselves by garbage.
-      if (unwritten != nullptr) {
-        queues.clear_tiles(warp, unwritten, true, block.warp_in_launch(), block.warps_in_launch());
+      if (unwritten.bits.words != nullptr && unwritten.bits.pages == nullptr) {
+        queues.clear_tiles(warp, unwritten.bits.words, true, block.warp_in_launch(), block.warps_in_launch());
       }
       return;
     }

@@ -9,6 +9,7 @@
 
 #include "kernels/voxel/crossings.h"
 #include "kernels/voxel/queues.h"
+#include "kernels/voxel/turns.h"
 #include "kernels/voxel/writer.h"
 
 namespace warpline::voxel {
@@ -150,6 +151,46 @@ struct NonzeroRule {
       words[layer * column_lines + block.thread] =
           nonzero_word(shared.crossings[layer][block.thread], count, 0, winding);
     }
+    if (crossed) clear(shared, block.thread);
+  }
+};
+
+// Any number of crossings, and the turns of an open surface.
+struct WindingRule {
+  static constexpr i32 depth_bits = tile_bits;
+  static constexpr u32 blocks_per_processor = 4;
+  struct Shared {
+    u32 changes[tile_side][column_lines];
+  };
+  Turns turns;
+
+  static WL_DEVICE void clear(Shared& shared, u32 line) {
+    for (auto& layer : shared.changes) layer[line] = 0;
+  }
+
+  static WL_DEVICE void cross(Shared& shared, u32 line, u32 z, bool entering) {
+    simt::atomic_add(&shared.changes[z][line], entering ? 1 : ~0U);
+  }
+
+  WL_DEVICE void resolve(const simt::Block& block, Shared& shared, ivec3 corner, i32& count, bool crossed,
+                         u32* words) const {
+    const Turns::OfTile tile = turns.around(corner);
+    if (!crossed && tile.leaves == nullptr) {
+      words[block.thread] = is_inside(count, tile.halves) ? ~0U : 0;
+      return;
+    }
+    u32 word = 0;
+    WL_UNROLL
+    for (i32 first = 0; first < tile_side; first += TurnLeaf::side) {
+      i32 halves[TurnLeaf::side];
+      turns.read_line(tile, corner + ivec3(block.warp().lane, block.warp_index, first), halves);
+      WL_UNROLL
+      for (i32 z = 0; z < TurnLeaf::side; ++z) {
+        if (crossed) count += static_cast<i32>(shared.changes[first + z][block.thread]);
+        word |= is_inside(count, halves[z]) ? 1U << (first + z) : 0;
+      }
+    }
+    words[block.thread] = word;
     if (crossed) clear(shared, block.thread);
   }
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/voxel/crossings.h"
-#include "kernels/voxel/queues.h"
+#include "kernels/voxel/footprint.h"
 
 namespace warpline::voxel {
 

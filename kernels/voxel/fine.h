@@ -42,36 +42,37 @@ struct FineBits {
 
     u32* const words = reinterpret_cast<u32*>(shared.rows);
     for (u32 i = block.thread; i < tile_words / 4; i += threads) shared.rows[i] = {};
-    queues.draw_list(block, shared.crew, list, queues.tiling.box_of(queues.tiling.tile_at(task.tile())),
+    queues.draw_list(block, shared.crew, list, queues.tiling.box_of(queues.tiling.tile_at(task.tile)),
                      Coverage{queues.tiling.size}, SetInTile{words});
     block.sync();
     if (list.pieces == 1) {
       for (u32 word = warp.index * BrickWriter::warp_words; word < tile_words; word += 4 * threads) {
-        writer.store_rows(warp, task.tile(), word, shared.rows);
+        writer.store_rows(warp, task.tile, word, shared.rows);
       }
       return;
     }
+    if (writer.bits.has_no_words(task.tile * tile_bricks)) return;
+    u32* const opened = writer.bits.words + writer.bits.first_slot(task.tile * tile_bricks);
     for (u32 word = block.thread; word < tile_words; word += threads) {
       const ivec3 offset = Bits::offset_of(word);
-      simt::set_bits(writer.bits.words + (size_t{task.tile()} * tile_words + word),
-                     words[offset.y * tile_side + offset.x]);
+      simt::set_bits(opened + word, words[offset.y * tile_side + offset.x]);
     }
   }
 };
 
-// For a sink that keeps its results in device memory.
-template <class Coverage, class Sink, bool Huge>
+// For a sink that keeps its results in device memory, and triangles too large to be drawn directly.
+template <class Coverage, class Sink>
 struct FineScatter {
   static constexpr u32 threads = fine_warps * simt::warp_size;
   static constexpr u32 blocks_per_processor = 8;
-  using Shared = FineCrew<Coverage, Huge>;
+  using Shared = FineCrew<Coverage, true>;
   Queues queues;
   Sink sink;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& crew) const {
     if (!queues.has_task(block.index)) return;
     const Task task = queues.tasks[block.index];
-    queues.draw_list(block, crew, queues.list_of(task), queues.tiling.box_of(queues.tiling.tile_at(task.tile())),
+    queues.draw_list(block, crew, queues.list_of(task), queues.tiling.box_of(queues.tiling.tile_at(task.tile)),
                      Coverage{queues.tiling.size}, sink);
   }
 };

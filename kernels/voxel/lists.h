@@ -1,123 +1,153 @@
-// Numbers the set voxels, and lists the triangles that touch each.
+// Lists the triangles that touch each voxel. The set voxels of a tile have consecutive ranks, so a block counts and
+// places their triangles in shared memory.
 #pragma once
 
-#include "kernels/simt/atomic.h"
-#include "kernels/voxel/grid.h"
+#include "kernels/simt/search.h"
+#include "kernels/voxel/conservative.h"
+#include "kernels/voxel/fine.h"
 
 namespace warpline::voxel {
 
-// Runs over the bricks. Summing `before_brick` then gives ranks; without it, this only counts.
-struct CountVoxels {
-  Ranks ranks;
-  u64* total;
-
-  WL_DEVICE void operator()(size_t brick) const {
-    u32 count = 0;
-    const size_t first = ranks.bits.first_slot(brick);
-    for (size_t slot = first; slot < first + brick_words && !ranks.bits.has_no_words(brick); slot += 4) {
-      const Words words = *reinterpret_cast<const Words*>(ranks.bits.words + slot);
-      struct alignas(8) Counts {
-        u16 at[4];
-      } before;
-      WL_UNROLL
-      for (u32 i = 0; i < 4; ++i) {
-        before.at[i] = static_cast<u16>(count);
-        count += popcount(words.at[i]);
-      }
-      // Only a word with voxels is ever asked for its rank.
-      if (ranks.before_word != nullptr && count != before.at[0]) {
-        *reinterpret_cast<Counts*>(ranks.before_word + slot) = before;
-      }
-    }
-    if (ranks.before_brick != nullptr) ranks.before_brick[brick] = count;
-    if (count != 0) simt::atomic_add(total, count);
-  }
-};
-
-// Runs over the words of memory that a dense grid would have, 8 to a thread.
-struct ListVoxels {
-  static constexpr u32 words = 8;
-  Ranks ranks;
-  ivec3* voxels;
-  u32 capacity;
-
-  WL_DEVICE void operator()(size_t index) const {
-    const auto brick = static_cast<u32>(index / (brick_words / words));
-    if (ranks.bits.has_no_words(brick)) return;
-    const u32 first = index % (brick_words / words) * words;
-    const size_t slot = ranks.bits.first_slot(brick) + first;
-    const ivec3 corner = ranks.bits.corner_of(brick) + Bits::offset_of(first);
-    for (u32 x = 0; x < words; ++x) {
-      u32 left = ranks.bits.words[slot + x];
-      if (left == 0) continue;
-      for (u32 rank = ranks.before_brick[brick] + ranks.before_word[slot + x]; left != 0 && rank < capacity;
-           left &= left - 1) {
-        voxels[rank++] = corner + ivec3(x, 0, lowest_bit(left));
-      }
-    }
-  }
-};
-
-// A sink for conservative coverage. It runs twice: to count, and with the counts summed into offsets, to fill.
-struct ListTriangles {
-  Ranks ranks;
-  u32* cursors;
-  u32* ids;  // null while counting
-  u32 voxel_capacity, id_capacity;
-
-  WL_DEVICE void operator()(ivec3 voxel, u32 bits, u32 id) const {
-    const size_t slot = ranks.bits.slot_of(voxel);
-    const u32 word = ranks.bits.words[slot];
-    if (word == 0) return;
-    const u32 first = ranks.before_brick[ranks.bits.brick_of(voxel)] + ranks.before_word[slot];
-    // Each place comes back from memory, so several are asked for before the first is used.
-    constexpr u32 together = 8;
-    for (u32 left = bits << (voxel.z & 31) & word; left != 0;) {
-      u32 places[together];
-      WL_UNROLL
-      for (u32& place : places) {
-        place = id_capacity;
-        const u32 rank = left != 0 ? first + popcount(word & low_bits(take_highest_bit(left))) : voxel_capacity;
-        if (rank >= voxel_capacity) continue;
-        if (ids == nullptr) {
-          simt::accumulate(cursors + rank, 1);
-        } else {
-          place = simt::atomic_add(cursors + rank, 1);
-        }
-      }
-      WL_UNROLL
-      for (const u32 place : places) {
-        if (place < id_capacity) ids[place] = id;
-      }
-    }
-  }
-};
-
-// The sum of the counts in 64 bits, where the offsets would wrap.
-struct SumCounts {
-  static constexpr u32 counts_per_thread = 256;
-  const u32* counts;
-  u32 count;
-  u64* total;
-
-  WL_DEVICE void operator()(size_t thread) const {
-    u64 sum = 0;
-    for (size_t i = thread; i < count; i += divide_up(count, counts_per_thread)) sum += counts[i];
-    simt::atomic_add(total, sum);
-  }
-};
-
 struct Lists {
-  const ivec3* voxels;
-  const u32* offsets;  // one more than there are voxels
+  // Work on the pairs of a voxel and a triangle is cut into chunks of whole voxels, with about this many pairs.
+  static constexpr u32 chunk_pairs = 240;
+  ivec3* voxels;
+  u32* offsets;  // one more than there are voxels
   u32* ids;
-  u32 id_capacity;
+  u32 voxel_capacity, id_capacity;
+  u32* chunks;  // the first rank of each, and the end
 
-  struct Span {
-    u32 first, end;
+  WL_DEVICE u32 first_pair(u32 rank) const { return least(offsets[rank], id_capacity); }
+  WL_DEVICE u32 chunk_count() const {
+    return voxel_capacity != 0 ? greatest(voxel_capacity, id_capacity) / chunk_pairs + 1 : 0;
+  }
+
+  // It is among the `count` ranks from `first` on.
+  WL_DEVICE u32 rank_of(u32 pair, u32 first, u32 count) const {
+    return first + simt::count_below(count - 1, pair + 1, [&](u32 i) { return offsets[first + 1 + i]; });
+  }
+};
+
+// In a frame that is to be replayed, voxels may have no triangles. They still count as one each.
+struct FindChunks {
+  Lists lists;
+
+  WL_DEVICE void operator()(size_t chunk) const {
+    lists.chunks[chunk] = simt::count_below(lists.voxel_capacity, static_cast<u32>(chunk) * Lists::chunk_pairs,
+                                            [&](u32 rank) { return greatest(lists.first_pair(rank), rank); });
+  }
+};
+
+// A block takes a task. It runs twice: to give the voxels and their counts, and with those summed into offsets, to
+// fill.
+template <bool Huge>
+struct ListTriangles {
+  static constexpr u32 threads = fine_warps * simt::warp_size;
+  static constexpr u32 blocks_per_processor = 6;
+  static constexpr u32 window = 3072;  // a tile with more voxels is drawn once for each such part of them
+  struct Shared {
+    u32 words[tile_words];   // 32 along x for each y
+    u16 firsts[tile_words];  // their ranks in the tile
+    u32 cursors[window];
+    u32 voxel_count;
+    FineCrew<Conservative, Huge> crew;
+
+    // The lanes that draw a floor are 32 ranks apart, and would all use one bank.
+    WL_DEVICE u32& cursor(u32 rank) { return cursors[rank ^ rank / 32 % 32]; }
   };
-  WL_DEVICE Span of(size_t rank) const {
-    return {least(offsets[rank], id_capacity), least(offsets[rank + 1], id_capacity)};
+  struct Sink {
+    Shared* shared;
+    u32 start;  // of the window
+    u32* ids;
+    u32 id_capacity;  // 0 to count
+
+    WL_DEVICE void operator()(ivec3 voxel, u32 bits, u32 id) const {
+      const u32 row = (voxel.y & 31) * tile_side + (voxel.x & 31), word = shared->words[row];
+      const u32 first = shared->firsts[row] - start;
+      WL_NO_UNROLL
+      for (u32 left = bits << (voxel.z & 31) & word; left != 0;) {
+        const u32 rank = first + popcount(word & low_bits(take_highest_bit(left)));
+        if (rank >= window) continue;
+        if (const u32 place = simt::atomic_add(&shared->cursor(rank), 1); place < id_capacity) ids[place] = id;
+      }
+    }
+  };
+
+  Queues queues;
+  Ranks ranks;
+  Lists lists;
+  u32* counts;  // they start at 0, and filling takes some down again
+  u64* total;   // null to fill
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    if (!queues.has_task(block.index)) return;
+    const Task task = queues.tasks[block.index];
+    const List list = queues.list_of(task);
+    const Box box = queues.tiling.box_of(queues.tiling.tile_at(task.tile));
+    const u32 base = ranks.before_brick[size_t{task.tile} * tile_bricks];
+    load(block, shared, task.tile, base);
+    const u32 end = least(base + shared.voxel_count, lists.voxel_capacity);
+    for (u32 first = base; first < end; first += window) {
+      const auto for_each_voxel = [&](auto visit) {
+        for (u32 i = block.thread; i < least(window, end - first); i += threads) visit(first + i, shared.cursor(i));
+      };
+      if (total != nullptr && task.piece == 0) {
+        name_voxels(block, shared, first - base);
+        for_each_voxel(
+            [&](u32 rank, u32 at) { lists.voxels[rank] = box.low + ivec3(at / 32 % 32, at / 1024, at % 32); });
+      }
+      // Tasks that share a tile count first, to reserve their parts of its lists.
+      bool counting = total != nullptr || list.pieces > 1;
+      for_each_voxel([&](u32 rank, u32& cursor) { cursor = counting ? 0 : lists.offsets[rank]; });
+      for (;; counting = false) {
+        block.sync();
+        queues.draw_list(block, shared.crew, list, box, Conservative{queues.tiling.size},
+                         Sink{&shared, first - base, lists.ids, counting ? 0 : lists.id_capacity});
+        block.sync();
+        if (!counting || total != nullptr) break;
+        for_each_voxel([&](u32 rank, u32& cursor) {
+          if (cursor != 0) cursor = lists.offsets[rank] + simt::atomic_add(counts + rank, 0 - cursor) - cursor;
+        });
+      }
+      if (total == nullptr) continue;
+      u32 sum = 0;
+      for_each_voxel([&](u32 rank, u32 count) {
+        if (count != 0) simt::accumulate(counts + rank, count);
+        sum += count;
+      });
+      if (sum = block.warp().sum(sum); block.warp().lane == 0) simt::atomic_add(total, sum);
+      block.sync();
+    }
+  }
+
+  WL_DEVICE void load(const simt::Block& block, Shared& shared, u32 tile, u32 base) const {
+    if (block.thread == 0) shared.voxel_count = 0;
+    block.sync();
+    u32 end = 0;
+    WL_UNROLL
+    for (u32 round = 0; round < tile_words / threads; ++round) {
+      const u32 place = round * threads + block.thread, brick = tile * tile_bricks + place / brick_words;
+      const size_t slot = ranks.bits.first_slot(brick) + place % brick_words;
+      const ivec3 offset = Bits::offset_of(place);
+      const u32 word = ranks.bits.words[slot];
+      const u32 first = word != 0 ? ranks.before_brick[brick] - base + ranks.before_word[slot] : 0;
+      shared.words[offset.y * tile_side + offset.x] = word;
+      shared.firsts[offset.y * tile_side + offset.x] = static_cast<u16>(first);
+      end = greatest(end, first + popcount(word));
+    }
+    if (end = block.warp().max(end); block.warp().lane == 0) simt::atomic_max(&shared.voxel_count, end);
+    block.sync();
+  }
+
+  // Puts the window's places in the tile in `cursors`.
+  static WL_DEVICE void name_voxels(const simt::Block& block, Shared& shared, u32 start) {
+    for (u32 row = block.thread; row < tile_words; row += threads) {
+      u32 rank = shared.firsts[row] - start;
+      for (u32 left = shared.words[row]; left != 0; left &= left - 1, ++rank) {
+        if (rank < window) shared.cursor(rank) = row * 32 + lowest_bit(left);
+      }
+    }
+    block.sync();
   }
 };
 

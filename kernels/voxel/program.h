@@ -127,9 +127,10 @@ WL_DEVICE auto make_fragment(const Meshes& meshes, const VertexShader& shader, i
   return fragment;
 }
 
-// Runs over the ranks.
+// A block takes a chunk of the lists. A thread shades one pair, and then blends those of one voxel.
 template <class VertexShader, class VoxelShader, class Blend, class Store>
 struct Shade {
+  static constexpr u32 threads = 256;
   Meshes meshes;
   Lists lists;
   VertexShader vertex_shader;
@@ -137,19 +138,35 @@ struct Shade {
   Blend blend;
   Store store;
 
-  WL_DEVICE void operator()(size_t rank) const {
-    const auto [first, end] = lists.of(rank);
-    decltype(voxel_shader(Fragment<typename VertexShader::Varyings>{})) value{};
-    WL_NO_UNROLL
-    for (u32 i = first; i < end; ++i) {
-      const auto source = voxel_shader(make_fragment(meshes, vertex_shader, lists.voxels[rank], lists.ids[i]));
-      if (i == first) {
-        value = source;
-      } else {
-        blend(value, source);
-      }
+  using Value = decltype(voxel_shader(Fragment<typename VertexShader::Varyings>{}));
+  struct Shared {
+    Value sources[threads];
+  };
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    const u32 end = lists.chunks[block.index + 1];
+    for (u32 first = lists.chunks[block.index]; first < end; first += threads) {
+      shade(block, shared, first, least(end - first, threads));
     }
-    store(static_cast<u32>(rank), value);
+  }
+
+  WL_DEVICE void shade(const simt::Block& block, Shared& shared, u32 first_rank, u32 count) const {
+    const auto first_pair = [&](u32 voxel) { return lists.first_pair(first_rank + least(voxel, count)); };
+    const u32 own_first = first_pair(block.thread), own_end = first_pair(block.thread + 1), end = first_pair(count);
+    Value value{};
+    for (u32 first = first_pair(0); first < end; first += threads) {
+      if (const u32 pair = first + block.thread; pair < end) {
+        const ivec3 voxel = lists.voxels[lists.rank_of(pair, first_rank, count)];
+        shared.sources[block.thread] = voxel_shader(make_fragment(meshes, vertex_shader, voxel, lists.ids[pair]));
+      }
+      block.sync();
+      u32 pair = greatest(own_first, first);
+      const u32 stop = least(own_end, first + threads);
+      if (pair == own_first && pair < stop) value = shared.sources[pair++ - first];
+      for (; pair < stop; ++pair) blend(value, shared.sources[pair - first]);
+      block.sync();
+    }
+    if (block.thread < count) store(first_rank + block.thread, value);
   }
 };
 

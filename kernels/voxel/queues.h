@@ -47,13 +47,10 @@ struct alignas(8) Parcel {
   u32 record, first_column;
 };
 
-// A tile's list is shared among up to 32 tasks.
-struct Task {
-  static constexpr u32 most_pieces = 32;
-  u32 bits;
-
-  WL_DEVICE u32 tile() const { return bits / most_pieces; }
-  WL_DEVICE u32 piece() const { return bits % most_pieces; }
+// A long list is shared among several tasks.
+struct alignas(8) Task {
+  static constexpr u32 most_pieces = 4096;
+  u32 tile, piece;
 };
 
 // Entries, and the number of tasks that share their tile.
@@ -101,10 +98,10 @@ struct Queues {
   WL_DEVICE List list_of(u32 tile) const { return {ends[tile] - lengths[tile], ends[tile], 1}; }
 
   WL_DEVICE List list_of(Task task) const {
-    const List whole = list_of(task.tile());
+    const List whole = list_of(task.tile);
     const u32 length = whole.end - whole.first, pieces = pieces_of(length);
     if (pieces == 1) return whole;
-    const u32 share = divide_up(length, pieces), first = whole.first + task.piece() * share;
+    const u32 share = divide_up(length, pieces), first = whole.first + task.piece * share;
     return {first, least(first + share, whole.end), pieces};
   }
 
@@ -119,70 +116,6 @@ struct Queues {
       };
       crew.draw(block, coverage, fetch(), fetch, sink);
     }
-  }
-};
-
-struct TileRun {
-  ivec3 first, step;
-  i32 count;
-
-  WL_DEVICE ivec3 operator[](i32 i) const { return first + i * step; }
-};
-
-// A large triangle is binned by columns of tiles along the axis that it faces most, where it is thinnest.
-struct Footprint {
-  Triangle triangle;  // turned so that the axis is z, as are the two below
-  Box tiles;
-  ivec3 bits;
-  u32 turns;
-
-  static WL_DEVICE Footprint of(const Queues& queues, const Triangle& triangle, const Box& tiles) {
-    Footprint made{triangle, tiles, queues.tiling.bits, 0};
-    const Triple<i64> n = triangle.normal();
-    const i64 x = magnitude(n.x), y = magnitude(n.y), z = magnitude(n.z);
-    if (!queues.projects_along_z && greatest(x, y) > z) made.turns = x >= y ? 1 : 2;
-    for (u32 turn = 0; turn < made.turns; ++turn) {
-      made.triangle = made.triangle.turned();
-      made.tiles = {Triangle::turned(made.tiles.low), Triangle::turned(made.tiles.high)};
-      made.bits = Triangle::turned(made.bits);
-    }
-    return made;
-  }
-
-  WL_DEVICE u32 columns() const { return tiles.size().x * tiles.size().y; }
-
-  // The column's tiles that the triangle may reach. The margin covers rounding, and the way up to a centre.
-  WL_DEVICE TileRun run_in(u32 column) const {
-    constexpr double margin = steps * 0.51;
-    const ivec3 tile = tiles.low + ivec3(column / tiles.size().y, column % tiles.size().y, 0);
-    const dvec3 side(ivec3(steps) << bits);
-    const glm::dvec2 half = glm::dvec2(side) / 2.0, middle = glm::dvec2(tile) * glm::dvec2(side) + half;
-    const Triple<i64> n = triangle.normal();
-    const auto is_outside = [&](ivec2 from, ivec2 to) {
-      const glm::dvec2 inward(ivec2(from.y - to.y, to.x - from.x) * (n.z < 0 ? -1 : 1));
-      return glm::dot(inward, middle - glm::dvec2(from)) + glm::dot(glm::abs(inward), half + 1.0) < 0;
-    };
-    if (any_of(is_outside(triangle.a, triangle.b), is_outside(triangle.b, triangle.c),
-               is_outside(triangle.c, triangle.a))) {
-      return {};
-    }
-    i32 first = tiles.low.z, last = tiles.high.z - 1;
-    if (n.z != 0) {
-      const glm::dvec2 slope = glm::dvec2(n.x, n.y) * (-1 / static_cast<double>(n.z));
-      const double height = triangle.a.z + glm::dot(slope, middle - glm::dvec2(triangle.a));
-      const double spread = glm::dot(glm::abs(slope), half + 1.0) + margin;
-      const auto tile_at = [&](double z) {
-        return static_cast<i32>(clamped<double>(z, tiles.low.z * side.z, (tiles.high.z - 1) * side.z)) >>
-               (bits.z + step_bits);
-      };
-      first = tile_at(height - spread);
-      last = tile_at(height + spread);
-    }
-    TileRun run{{ivec2(tile), first}, {0, 0, 1}, last - first + 1};
-    for (u32 turn = turns; turn % 3 != 0; ++turn) {
-      run = {Triangle::turned(run.first), Triangle::turned(run.step), run.count};
-    }
-    return run;
   }
 };
 

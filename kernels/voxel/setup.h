@@ -4,8 +4,8 @@
 
 #include "kernels/simt/streaming.h"
 #include "kernels/voxel/crossings.h"
+#include "kernels/voxel/footprint.h"
 #include "kernels/voxel/meshes.h"
-#include "kernels/voxel/queues.h"
 #include "kernels/voxel/unit.h"
 
 namespace warpline::voxel {

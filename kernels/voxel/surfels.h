@@ -1,7 +1,6 @@
 // What a voxel's triangles look like along each axis, and the light that they send back.
 #pragma once
 
-#include "kernels/simt/search.h"
 #include "kernels/voxel/light_volume.h"
 #include "kernels/voxel/preview.h"
 #include "kernels/voxel/shaders.h"
@@ -51,18 +50,18 @@ WL_DEVICE u32 lines_crossed(vec3 a, vec3 b, vec3 c) {
   return crossed;
 }
 
-// Runs over the pairs of a voxel and a triangle. One thread for each voxel would wait on those with a thousand.
+// Runs over the pairs of a voxel and a triangle, in any order.
 struct SumSurfels {
   Meshes meshes;
   Lists lists;
-  u32 count;  // of voxels
   shading::SceneTables scene;
   float unit;
   Surfel* surfels;
 
   WL_DEVICE void operator()(size_t pair) const {
-    if (pair >= lists.offsets[count]) return;
-    const u32 rank = simt::count_below(count, static_cast<u32>(pair) + 1, [&](u32 i) { return lists.offsets[i]; }) - 1;
+    if (pair >= lists.offsets[lists.voxel_capacity]) return;
+    const u32 chunk = static_cast<u32>(pair) / Lists::chunk_pairs, first = greatest(lists.chunks[chunk], 1U) - 1;
+    const u32 rank = lists.rank_of(pair, first, lists.chunks[chunk + 1] - first);
     const u32 id = lists.ids[pair];
     const ivec3 voxel = lists.voxels[rank];
     const raster::Draw& draw = meshes.frame.draw_of_id(0, id);

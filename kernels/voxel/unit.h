@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/raster/mesh.h"
-#include "kernels/simt/block.h"
+#include "kernels/voxel/chip.h"
 #include "kernels/voxel/speck.h"
 
 namespace warpline::voxel {
@@ -44,14 +44,18 @@ struct Unit {
     return kept;
   }
 
-  // Draws the conservative coverage of what lies in 2x2x2 voxels. `cells` has room for a word for each vertex.
+  // Draws the conservative coverage of what lies in 2x2x2 voxels, and of a few in 3x3x3. `cells` has room for a word
+  // for each vertex.
   template <class Sink>
   WL_DEVICE u32 draw_specks(const simt::Warp& warp, u32 vertices, u32 count, ivec3 size, u32* cells, const Sink& sink) {
     if (!draw_vertices(warp, vertices, size, cells, sink)) return count;
-    return sift(warp, drop_within_two_voxels(warp, count, cells), [&](const Triangle& triangle) {
+    i32 farthest = 0;
+    const u32 left_over = sift(warp, drop_within_two_voxels(warp, count, cells), [&](const Triangle& triangle) {
       const ivec3 low = triangle.lowest() >> step_bits;
       const Triangle around = triangle.from(low + 1);
-      if (largest_of(around.highest()) >= steps) return true;
+      const i32 reach = largest_of(around.highest());
+      farthest = greatest(farthest, reach);
+      if (reach >= steps) return true;
       const Speck speck = Speck::of(around);
       for (u32 left = speck.is_tied ? 0 : speck.beside_corners; left != 0;) {
         const u32 octant = take_highest_bit(left);
@@ -59,9 +63,27 @@ struct Unit {
       }
       return speck.is_tied;
     });
+    if (warp.any(any_of(farthest >= 2 * steps, left_over > 3 * Chip::per_warp))) return left_over;
+    draw_chips(warp, left_over, sink);
+    return 0;
   }
 
  private:
+  template <class Sink>
+  WL_DEVICE void draw_chips(const simt::Warp& warp, u32 count, const Sink& sink) const {
+    WL_NO_UNROLL
+    for (u32 first = 0; first < count; first += Chip::per_warp) {
+      const u32 end = least(first + Chip::per_warp, count), own = first + warp.lane / Chip::lanes;
+      const Triangle triangle = triangle_of(candidates[least(own, end - 1)]);
+      const ivec3 low = triangle.lowest() >> step_bits;
+      const u32 touched = Chip::touched(warp, triangle.from(low));
+      ivec3 voxel = low + ivec3(warp.lane % Chip::lanes, 0, 0);
+      for (u32 left = own < end ? touched : 0; left != 0; left >>= 3, ++voxel.y) {
+        if ((left & 7) != 0) sink(voxel, left & 7, 0);
+      }
+    }
+  }
+
   WL_DEVICE u32 append_if(const simt::Warp& warp, u32 kept, raster::PackedPrimitive candidate, bool keep) {
     const u32 keepers = warp.ballot(keep);
     if (keep) candidates[kept + popcount(keepers & warp.lanes_below())] = candidate;

@@ -7,6 +7,12 @@
 
 namespace warpline::voxel {
 
+WL_DEVICE void clear_tile(const simt::Warp& warp, u32* words, u32 tile) {
+  Words* own = reinterpret_cast<Words*>(words + size_t{tile} * tile_words) + warp.lane;
+  WL_UNROLL
+  for (u32 i = 0; i < tile_words / 4; i += simt::warp_size) simt::store_streaming(own + i, Words{});
+}
+
 struct BrickWriter {
   static constexpr u32 warp_words = simt::warp_size * 4, warp_bricks = warp_words / brick_words;
   Bits bits;
@@ -39,6 +45,16 @@ struct BrickWriter {
     const ivec3 offset = Bits::offset_of(first_word + 4 * warp.lane);
     store(warp, tile * tile_bricks + first_word / brick_words, rows[(offset.y * tile_side + offset.x) / 4]);
   }
+
+  // A warp gives a tile words of its own, all 0, so that several blocks can add to them.
+  WL_DEVICE void open_tile(const simt::Warp& warp, u32 tile) const {
+    if (bits.pages == nullptr) return clear_tile(warp, bits.words, tile);
+    const auto slots = pool.reserve(warp, tile * 0x9E3779B1U >> 29, tile_bricks);
+    if (slots.room < tile_bricks) return;
+    const u32 page = Bits::shared_pages + slots.first;
+    clear_tile(warp, bits.words + size_t{page} * brick_words, 0);
+    if (warp.lane < tile_bricks) bits.pages[tile * tile_bricks + warp.lane] = page + warp.lane;
+  }
 };
 
 // Makes a grid from a function that gives the word which starts at a voxel. A block makes a tile.
@@ -60,11 +76,5 @@ struct MapWords {
     writer.store(block.warp(), block.index * tile_bricks + block.warp_index * BrickWriter::warp_bricks, words);
   }
 };
-
-WL_DEVICE void clear_tile(const simt::Warp& warp, u32* words, u32 tile) {
-  Words* own = reinterpret_cast<Words*>(words + size_t{tile} * tile_words) + warp.lane;
-  WL_UNROLL
-  for (u32 i = 0; i < tile_words / 4; i += simt::warp_size) simt::store_streaming(own + i, Words{});
-}
 
 }  // namespace warpline::voxel

@@ -57,7 +57,7 @@ class LightVoxels final : public Pass {
     const auto blocks_light = stream.allocate<bool>(count);
     stream.for_each(
         "voxel.shade", count != 0 ? lists.triangles.count() : 0,
-        voxel::SumSurfels{lists.meshes, lists.view(), count, subject_.draws().tables(stream), unit_, surfels.data()});
+        voxel::SumSurfels{lists.meshes, lists.view(), subject_.draws().tables(stream), unit_, surfels.data()});
     stream.for_each("voxel.shade", count, voxel::FindBlockers{surfels.data(), blocks_light.data()});
     const std::vector<BitGrid> pyramid = pyramid_.build(
         stream, blockers_.map(stream, "voxel.pyramid", touched.size, false,

@@ -8,6 +8,7 @@ namespace warpline {
 
 // For a first frame, in which a replay would cost more than the memory does.
 void Binner::guess_capacities(const Job& job) {
+  measured_parcels_ = parcels(job.primitives, job.tiling.size);
   const std::tuple key(job.primitives, job.tiling.size, job.is_direct());
   if (std::exchange(guessed_for_, key) == key) return;
   const u64 primitives = job.is_direct() ? 0 : least<u64>(job.primitives, 1 << 28);

@@ -15,9 +15,9 @@ class Binner {
     u64 primitives;
     voxel::Tiling tiling;
     bool projects_along_z = false;
-    u32 task_entries = 0;      // 0 for no tasks
-    simt::Buffer<u32> direct;  // what setup draws into, if anything; it is cleared first, and nothing is binned
-    u32* unwritten = nullptr;  // a dense grid that the fine stage is to write
+    u32 task_entries = 0;            // 0 for no tasks
+    simt::Buffer<u32> direct;        // what setup draws into, if anything; it is cleared first, and nothing is binned
+    voxel::BrickWriter unwritten{};  // a grid that the fine stage is to write
 
     bool is_direct() const { return direct.size() != 0; }
   };
@@ -31,8 +31,10 @@ class Binner {
 
   Bins bin(simt::Stream& stream, const Job& job, const LaunchSetup& launch_setup);
 
-  // Of the last frame that was drawn directly.
-  u32 parcels() const { return measured_parcels_; }
+  // Of the last frame that was drawn directly, if it was of such a mesh and grid.
+  u32 parcels(u64 primitives, ivec3 size) const {
+    return std::get<u64>(guessed_for_) == primitives && std::get<ivec3>(guessed_for_) == size ? measured_parcels_ : 0;
+  }
 
  private:
   void guess_capacities(const Job& job);

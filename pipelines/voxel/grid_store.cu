@@ -1,6 +1,6 @@
 #include "kernels/simt/algorithms.h"
-#include "kernels/voxel/lists.h"
 #include "kernels/voxel/operators.h"
+#include "kernels/voxel/ranks.h"
 #include "pipelines/voxel/grid_store.h"
 
 namespace warpline {

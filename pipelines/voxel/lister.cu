@@ -1,5 +1,4 @@
 #include "kernels/simt/algorithms.h"
-#include "kernels/voxel/fine.h"
 #include "pipelines/voxel/policy.h"
 #include "pipelines/voxel/voxelizer.h"
 
@@ -16,11 +15,10 @@ VoxelLists VoxelLister::list(simt::Stream& stream, const VoxelSubject& subject, 
                    integers(3, ranked.count),
                    integers(1, ranked.count + 1),
                    integers(1, pairs),
+                   stream.allocate<u32>(greatest(ranked.count, pairs) / voxel::Lists::chunk_pairs + 2),
                    subject.meshes(stream),
                    !pairs_.is_known()};
   if (!ranker_.knows_count()) return lists;
-  stream.for_each("voxel.list", size_t{surface.view().brick_count()} * (voxel::brick_words / voxel::ListVoxels::words),
-                  voxel::ListVoxels{ranked.view(), lists.voxels.data<ivec3>(), ranked.count});
 
   const Binner::Bins bins =
       binner_.bin(stream,
@@ -29,23 +27,21 @@ VoxelLists VoxelLister::list(simt::Stream& stream, const VoxelSubject& subject, 
                    .tiling = surface.view().tiling,
                    .task_entries = voxel_policy::task_entries},
                   [&](const voxel::SetupArguments& arguments) { vertices.launch_setup(stream, arguments, false); });
-  const auto cursors = allocate_zeros<u32>(stream, "voxel.list", size_t{ranked.count} + 1);
-  const auto total = allocate_zeros<u64>(stream, "voxel.list", 1);
-  const auto draw = [&](u32* ids) {
+  const auto counts = allocate_zeros<u32>(stream, "voxel.clear", size_t{ranked.count} + 1);
+  const auto total = allocate_zeros<u64>(stream, "voxel.clear", 1);
+  const auto draw = [&](std::string_view stage, u64* counter) {
     vertices.by_size(subject, bins.queues.tiling, [&]<class Huge>(Huge) {
-      stream.launch("voxel.list", ranked.count != 0 ? bins.queues.task_capacity : 0,
-                    voxel::FineScatter<voxel::Conservative, voxel::ListTriangles, Huge::value>{
-                        bins.queues, {ranked.view(), cursors.data(), ids, ranked.count, pairs}});
+      stream.launch(
+          stage, bins.queues.task_capacity,
+          voxel::ListTriangles<Huge::value>{bins.queues, ranked.view(), lists.view(), counts.data(), counter});
     });
   };
-  draw(nullptr);
-  stream.for_each("voxel.list", divide_up(ranked.count, voxel::SumCounts::counts_per_thread),
-                  voxel::SumCounts{cursors.data(), ranked.count, total.data()});
+  draw("voxel.count", total.data());
   pairs_.measure(stream, total, "pairs of a triangle and a voxel");
-  simt::exclusive_sum(stream, "voxel.list", cursors.data(), lists.offsets.data<u32>(), ranked.count + 1);
+  simt::exclusive_sum(stream, "voxel.offsets", counts.data(), lists.offsets.data<u32>(), ranked.count + 1);
+  stream.for_each("voxel.offsets", lists.chunks.size(), voxel::FindChunks{lists.view()});
   if (pairs == 0) return lists;
-  simt::exclusive_sum(stream, "voxel.list", cursors.data(), cursors.data(), ranked.count + 1);
-  draw(lists.triangles.data<u32>());
+  draw("voxel.list", nullptr);
   if (!sorts_) return lists;
   // As the bits of floats, ids keep their order.
   const auto no_payloads = stream.allocate<u32>(pairs);

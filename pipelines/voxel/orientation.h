@@ -1,7 +1,7 @@
 // Makes a scene's faces agree with their neighbours, and finds where the surface is open. It depends on no grid.
 #pragma once
 
-#include "kernels/voxel/winding.h"
+#include "kernels/voxel/curtains.h"
 #include "pipelines/scene/scene.h"
 
 namespace warpline {

@@ -10,6 +10,9 @@ inline bool stays_in_cache(const Grid& grid, bool crossings) {
   return grid.dense_bytes() <= (crossings ? 6U : 24U) << 20;
 }
 
+// Past so many, the launch after setup is slower than binning.
+inline constexpr u32 most_parcels = 1 << 18;
+
 // Records and lists then cost more than clearing the grid apart.
 inline bool has_small_triangles(const Grid& grid, u64 primitives, u32 parcels) {
   return 6 * static_cast<double>(primitives) >= std::pow(grid.voxel_count(), 2.0 / 3) && parcels <= primitives / 64;
@@ -36,7 +39,18 @@ inline u32 most_columns(u64 primitives, u32 part_bits) {
   return static_cast<u32>(clamped<u64>(primitives / 128, 1024 << part_bits, 1 << 16));
 }
 
-inline constexpr u32 task_entries = 256;
+// For a level of an open solid's octree with too few cells to fill a GPU.
+inline bool takes_wide_blocks(u32 cells, u32 curtain_groups) { return cells <= 2048 && curtain_groups > 2; }
+
+inline u32 leaf_slices(size_t leaves, u32 curtain_groups) {
+  return static_cast<u32>(clamped<size_t>(least<size_t>(4096 / leaves, curtain_groups / 8), 1, 256));
+}
+
+// With room for so many, the first frame of a grid up to 512^3 is seldom made twice.
+inline constexpr u32 first_open_tiles = 4096;
+
+// A longer list is shared among blocks. A sparse grid then stores all of that tile's bricks.
+inline constexpr u32 task_entries = 256, sparse_task_entries = 1024;
 // By one block of the fine stage.
 inline constexpr u32 most_cleared_tiles = 32;
 

@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "kernels/voxel/carve.h"
+#include "kernels/voxel/columns.h"
 #include "kernels/voxel/direct.h"
-#include "kernels/voxel/fine.h"
 #include "pipelines/voxel/policy.h"
 #include "pipelines/voxel/voxelizer.h"
 
@@ -21,12 +21,15 @@ struct Voxelizer::Frame {
   GridStore::Opened grid = owner.store_.open(stream, subject.grid().size, options.sparse);
   u64 primitives = subject.draws().primitives();
 
-  bool is_direct(const voxel::Tiling& tiling) const {
-    if (options.sparse || options.vertices->may_be_huge(subject, tiling) || grid.bits.words.size() > ~0U) return false;
+  bool is_direct(const voxel::Tiling& tiling, u32 turns = 0) const {
+    const bool carves = options.mode == VoxelMode::carve;
+    if (options.vertices->may_be_huge(subject, tiling)) return false;
+    if (!carves && (options.sparse || grid.bits.words.size() > ~0U)) return false;
     if (options.path != VoxelPath::automatic) return options.path == VoxelPath::direct;
-    if (voxel_policy::stays_in_cache(subject.grid(), options.fills())) return true;
-    return !options.fills() &&
-           voxel_policy::has_small_triangles(subject.grid(), primitives, owner.binners_[0].parcels());
+    if (options.fills() && !carves) return voxel_policy::stays_in_cache(subject.grid(), true);
+    const u32 parcels = owner.binners_[turns].parcels(primitives, tiling.size);
+    if (carves || voxel_policy::stays_in_cache(subject.grid(), false)) return parcels <= voxel_policy::most_parcels;
+    return voxel_policy::has_small_triangles(subject.grid(), primitives, parcels);
   }
 
   static voxel::Tiling whole_depth(ivec3 size) {
@@ -44,26 +47,29 @@ struct Voxelizer::Frame {
   }
 
   template <class Coverage, class Sink>
-  void draw_directly(const voxel::Tiling& tiling, const simt::Buffer<u32>& target, const Sink& sink) {
-    Binner::Job direct = job(tiling, Coverage::projects_along_z);
+  Binner::Bins draw_directly(const voxel::Tiling& tiling, const simt::Buffer<u32>& target, const Sink& sink,
+                             u32 turns = 0) {
+    Binner::Job direct = job(tiling, Coverage::projects_along_z, 0, turns);
     direct.direct = target;
-    const Binner::Bins bins = owner.binners_[0].bin(stream, direct, [&](const voxel::SetupArguments& arguments) {
+    Binner::Bins bins = owner.binners_[turns].bin(stream, direct, [&](const voxel::SetupArguments& arguments) {
       stream.launch("voxel.setup", arguments.blocks(),
                     voxel::Setup<voxel::PlainVertexShader, Coverage, Sink>{arguments, {}, sink});
     });
     const voxel::DrawQueued<Coverage, Sink> rest{bins.queues, sink};
     stream.launch("voxel.queued", rest.blocks(), rest);
+    return bins;
   }
 
   template <class Coverage>
   void draw_surface() {
     const voxel::Tiling tiling = grid.writer.bits.tiling;
     if (is_direct(tiling)) {
-      return draw_directly<Coverage>(tiling, grid.bits.words, voxel::SetInGrid{voxel::GridWords::of(grid.writer.bits)});
+      draw_directly<Coverage>(tiling, grid.bits.words, voxel::SetInGrid{voxel::GridWords::of(grid.writer.bits)});
+      return;
     }
-    // A sparse tile's bricks are given out when it is whole, so one block must draw it all.
-    Binner::Job tiled = job(tiling, false, options.sparse ? ~0U : voxel_policy::task_entries);
-    tiled.unwritten = options.sparse ? nullptr : grid.bits.words.data();
+    Binner::Job tiled =
+        job(tiling, false, options.sparse ? voxel_policy::sparse_task_entries : voxel_policy::task_entries);
+    tiled.unwritten = grid.writer;
     const Binner::Bins bins = bin(tiled);
     const u32 clearing_blocks = options.sparse ? 0 : divide_up(tiling.count(), voxel_policy::most_cleared_tiles);
     options.vertices->by_size(subject, tiling, [&]<class Huge>(Huge) {
@@ -88,10 +94,11 @@ struct Voxelizer::Frame {
   void fill_by_parity() {
     const voxel::Tiling tiling = whole_depth(grid.bits.size);
     if (is_direct(tiling)) {
-      return draw_directly<voxel::Crossings>(tiling, grid.bits.words,
-                                             voxel::ToggleInGrid{voxel::GridWords::of(grid.writer.bits)});
+      draw_directly<voxel::Crossings>(tiling, grid.bits.words,
+                                      voxel::ToggleInGrid{voxel::GridWords::of(grid.writer.bits)});
+    } else {
+      fill(bin_crossings<voxel::ParityRule>(), voxel::ParityRule{});
     }
-    fill(bin_crossings<voxel::ParityRule>(), voxel::ParityRule{});
   }
 
   void fill_solid() {
@@ -124,43 +131,57 @@ struct Voxelizer::Frame {
     });
   }
 
-  void fill_by_winding() {
-    const auto count = static_cast<u32>(subject.boundary().size());
-    const auto all = stream.allocate<voxel::Curtain>(count);
-    const auto groups = stream.allocate<voxel::Extent>(divide_up(count, simt::warp_size));
-    const voxel::Curtains curtains{all.data(), groups.data(), count};
-    options.vertices->hang_curtains(stream, subject.meshes(stream), subject.boundary().data(), curtains);
-
-    const ivec3 size = grid.bits.size;
-    i32 bits = static_cast<i32>(std::bit_width<u32>(greatest(voxel::largest_of(size), voxel::tile_side) - 1));
-    voxel::CellLevel above{voxel::Tiling::of(size, ivec3(bits + 1))};
-    simt::Buffer<float> cubics;
-    for (; bits >= voxel::tile_bits && count != 0; --bits) {
-      const auto tiling = voxel::Tiling::of(size, ivec3(bits));
-      const auto finer = stream.allocate<float>(size_t{tiling.count()} * voxel::Cell::nodes);
-      stream.launch("voxel.winding", tiling.count(), voxel::DescendLevel{curtains, above, {tiling, finer.data()}});
-      above = {tiling, finer.data()};
-      cubics = finer;
-    }
-    fill(bin_crossings<voxel::WindingRule>(), voxel::WindingRule{curtains, above});
+  HeldTurns sum_turns() {
+    const auto groups = static_cast<u32>(divide_up<size_t>(subject.boundary().size(), simt::warp_size));
+    if (groups == 0) return {};
+    const auto all = stream.allocate<voxel::Curtain>(size_t{groups} * simt::warp_size);
+    const auto extents = stream.allocate<voxel::Extent>(groups);
+    const voxel::Curtains curtains{all.data(), extents.data(), groups};
+    options.vertices->hang_curtains(stream, subject.meshes(stream), subject.boundary(), curtains);
+    return owner.turns_.sum(stream, curtains, grid.bits.size);
   }
 
+  void fill_by_winding() {
+    const simt::Frontier start = stream.frontier();
+    const Binner::Bins bins = bin_crossings<voxel::WindingRule>();
+    const simt::Frontier binned = std::exchange(stream.frontier(), start);
+    const HeldTurns turns = sum_turns();
+    simt::merge_into(stream.frontier(), binned);
+    fill(bins, voxel::WindingRule{turns});
+  }
+
+  Binner::Bins draw_spans(const voxel::Tiling& tiling, const simt::Buffer<u32>& memory, const voxel::HiddenSpans& spans,
+                          u32 turns) {
+    if (is_direct(tiling, turns)) {
+      return draw_directly<voxel::Crossings>(tiling, memory, spans, turns);
+    }
+    clear(stream, "voxel.clear", {memory.data(), memory.size() * sizeof(u32)});
+    Binner::Bins bins = bin(job(tiling, true, voxel_policy::task_entries, turns), turns);
+    stream.launch("voxel.fine", bins.queues.task_capacity,
+                  voxel::FineScatter<voxel::Crossings, voxel::HiddenSpans>{bins.queues, spans});
+    return bins;
+  }
+
+  // The three axes are drawn side by side.
   void carve() {
-    std::array<simt::Buffer<voxel::HiddenSpans::Span>, 3> memory;
+    using Span = voxel::HiddenSpans::Span;
+    std::array<simt::Buffer<u32>, 3> memory;
     std::array<voxel::HiddenSpans, 3> along{};
+    std::array<Binner::Bins, 3> bins;
+    const simt::Frontier start = stream.frontier();
+    simt::Frontier drawn;
     ivec3 size = grid.bits.size;
     for (u32 turns = 0; turns < 3; ++turns, size = voxel::Triangle::turned(size)) {
       const voxel::Tiling tiling = whole_depth(size);
       const uvec3 padded(tiling.tiles * voxel::tile_side);
-      memory[turns] = allocate_zeros<voxel::HiddenSpans::Span>(stream, "voxel.clear", size_t{padded.x} * padded.y);
+      memory[turns] = stream.allocate<u32>(sizeof(Span) / sizeof(u32) * padded.x * padded.y);
       // The lanes of `Carve` run along v for the spans along x, and along u for the others.
-      along[turns] = {memory[turns].data(), turns == 1 ? padded.y : 1, turns == 1 ? 1 : padded.x};
-      const Binner::Bins bins = bin(job(tiling, true, voxel_policy::task_entries, turns), turns);
-      options.vertices->by_size(subject, tiling, [&]<class Huge>(Huge) {
-        stream.launch("voxel.fine", bins.queues.task_capacity,
-                      voxel::FineScatter<voxel::Crossings, voxel::HiddenSpans, Huge::value>{bins.queues, along[turns]});
-      });
+      along[turns] = {reinterpret_cast<Span*>(memory[turns].data()), turns == 1 ? padded.y : 1,
+                      turns == 1 ? 1 : padded.x};
+      bins[turns] = draw_spans(tiling, memory[turns], along[turns], turns);
+      simt::merge_into(drawn, std::exchange(stream.frontier(), start));
     }
+    stream.frontier() = drawn;
     stream.launch("voxel.carve", grid.writer.bits.tiling.count(),
                   voxel::Carve{grid.writer, along[1], along[2], along[0]});
   }

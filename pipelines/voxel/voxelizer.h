@@ -5,6 +5,7 @@
 #include "pipelines/abuffer/segment_sorter.h"
 #include "pipelines/voxel/binner.h"
 #include "pipelines/voxel/subject.h"
+#include "pipelines/voxel/turn_summer.h"
 
 namespace warpline {
 
@@ -15,7 +16,8 @@ enum class VoxelPath : u8 { automatic, direct, tiles };
 // The kernels that run a vertex shader.
 struct VertexStage {
   std::function<void(simt::Stream&, const voxel::SetupArguments&, bool crossings)> launch_setup;
-  std::function<void(simt::Stream&, const voxel::Meshes&, const voxel::BoundaryEdge*, const voxel::Curtains&)>
+  std::function<void(simt::Stream&, const voxel::Meshes&, const simt::Buffer<voxel::BoundaryEdge>&,
+                     const voxel::Curtains&)>
       hang_curtains;
 
   static const VertexStage& plain();
@@ -44,10 +46,11 @@ struct VertexStage {
                               voxel::Setup<VertexShader, voxel::Conservative, voxel::NoSink>{arguments, shader});
               }
             },
-            [shader](simt::Stream& stream, const voxel::Meshes& meshes, const voxel::BoundaryEdge* edges,
+            [shader](simt::Stream& stream, const voxel::Meshes& meshes, const simt::Buffer<voxel::BoundaryEdge>& edges,
                      const voxel::Curtains& curtains) {
-              stream.for_each("voxel.winding", divide_up(curtains.count, simt::warp_size),
-                              voxel::HangCurtains<VertexShader>{meshes, edges, curtains, shader});
+              stream.launch("voxel.cubics", curtains.group_count,
+                            voxel::HangCurtains<VertexShader>{meshes, edges.data(), static_cast<u32>(edges.size()),
+                                                              curtains, shader});
             }};
   }
 };
@@ -70,6 +73,7 @@ class Voxelizer {
 
   GridStore store_;
   std::array<Binner, 3> binners_;
+  TurnSummer turns_;
   // Where a closed solid had more crossings than its quicker methods hold, and for which mesh and grid.
   enum class Crowding : u8 { none, lines, words } crowding_ = Crowding::none;
   std::pair<u64, ivec3> crowding_of_;
@@ -79,20 +83,26 @@ class Voxelizer {
 struct VoxelLists {
   RankedGrid surface;
   Array voxels, offsets, triangles;  // int32: (N, 3), (N + 1) and (offsets[N])
+  simt::Buffer<u32> chunks;
   voxel::Meshes meshes;
   bool is_draft;  // as for `Voxels`
 
   voxel::Lists view() const {
-    return {voxels.data<ivec3>(), offsets.data<u32>(), triangles.data<u32>(), static_cast<u32>(triangles.count())};
+    return {voxels.data<ivec3>(),
+            offsets.data<u32>(),
+            triangles.data<u32>(),
+            surface.count,
+            static_cast<u32>(triangles.count()),
+            chunks.data()};
   }
 
   // Call it from a .cu file. `vertex_shader` must place vertices as the lists' own stage did.
   template <class VertexShader, class VoxelShader, class Blend, class Store>
   void shade(simt::Stream& stream, const VertexShader& vertex_shader, const VoxelShader& voxel_shader,
              const Blend& blend, const Store& store) const {
-    stream.for_each("voxel.shade", surface.count,
-                    voxel::Shade<VertexShader, VoxelShader, Blend, Store>{meshes, view(), vertex_shader, voxel_shader,
-                                                                          blend, store});
+    stream.launch("voxel.shade", view().chunk_count(),
+                  voxel::Shade<VertexShader, VoxelShader, Blend, Store>{meshes, view(), vertex_shader, voxel_shader,
+                                                                        blend, store});
   }
 };
 

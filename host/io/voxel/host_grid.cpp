@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "kernels/voxel/lists.h"
+#include "kernels/voxel/ranks.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {
