@@ -68,6 +68,20 @@ def test_what_lies_behind_thick_smoke_is_left_out_harmlessly(render):
     np.testing.assert_allclose(image, blended(spheres, colors, np.zeros((HEIGHT, WIDTH)), False), atol=2e-4)
 
 
+@pytest.mark.parametrize(("count", "width"), [(28000, 17), (300, 1030)], ids=["crowded", "huge"])
+def test_long_lists_keep_their_order(render, count, width):
+    # Each covers the whole frame, which is a row of pixels 6 wide. Colours follow depth, so that order shows.
+    spheres, colors = scattered(count, [0, 0, 3], (4 * width, 6 * width), 8 / count)
+    colors[:, 0] = np.sin(9 * spheres[:, 2]) ** 2
+    draw = {"pass": "draw_particles", **PARTICLES, "camera": "@camera", "size": f"{width}x1"}
+    image = render(particle_nodes(spheres, colors) | {"camera": PARALLEL, "draw": draw}, "draw")
+    order = np.argsort(4 - spheres[:, 2], kind="stable")
+    offsets = 6 * (np.arange(width)[:, None] + 0.5 - width / 2)
+    alphas = colors[order, 3] * (1 - np.square(offsets / spheres[order, 3])) ** 2
+    shares = alphas * np.cumprod(1 - alphas, axis=1) / (1 - alphas)
+    np.testing.assert_allclose(image[0, :, :3], shares @ colors[order, :3], atol=1e-4)
+
+
 def test_upsampling_keeps_outlines(render):
     # A disc in front of the smoke, which reaches back to a wall.
     rows, columns = np.mgrid[:75, :131]
@@ -122,6 +136,24 @@ def test_shadows_follow_the_fragments_of_the_transparency_pass(render):
     errors = [rms(values, expected) for values in series]
     assert errors == sorted(errors, reverse=True)
     assert errors[2] < 0.015 < 0.1 * rms(expected, 1), errors
+
+
+def test_exact_shadows_interpolate_each_texels_sum(render):
+    # Two small particles fix the map at a texel for each unit. Its tiles meet among the others, and have several runs.
+    spheres, colors = scattered(2500, [4, 4, 9], (1.6, 3), 0.05)
+    spheres[:2] = [[-12.5, -12.5, -13, 0.5], [12.5, 12.5, 13, 0.5]]
+    light = {"pass": "light_particles", **PARTICLES, "mesh": "@sun", "map_size": 32, "method": "exact"}
+    found = render(particle_nodes(spheres, colors) | SUN | {"lit": light}, "lit.transmittance")
+    asked = spheres[2:200].astype("f8")
+    low, part = np.divmod(asked[:, :2] - 0.5, 1)
+    nearer = spheres[:, 2] < asked[:, 2:3] - asked[:, 3:]
+    depths = 0
+    for corner in np.ndindex(2, 2):
+        squared = np.square((low + 0.5 + corner)[:, None] - spheres[:, :2]).sum(2) / spheres[:, 3] ** 2
+        each = -np.log1p(-colors[:, 3] * np.maximum(1 - squared, 0) ** 2)
+        depths += np.where(corner, part, 1 - part).prod(1) * (each * nearer).sum(1)
+    assert depths.max() > 3
+    np.testing.assert_allclose(found[2:200], np.exp(-depths), rtol=1e-3)
 
 
 def test_a_shadow_behind_all_particles_is_their_product(render):

@@ -4,7 +4,6 @@
 
 #include "kernels/media/canvas.h"
 #include "kernels/media/splats.h"
-#include "kernels/simt/float_order.h"
 
 namespace warpline::media {
 
@@ -28,8 +27,7 @@ struct ProjectParticles {
   mat3 view_from_world;
   screen::Viewpoint view;
   float near, far;
-  Splat* splats;
-  u32 *keys, *ids;
+  KeyedSplats out;
 
   WL_DEVICE void operator()(size_t id) const {
     const vec4 sphere = particles.spheres[id].value;
@@ -40,17 +38,15 @@ struct ProjectParticles {
       splat = {view.pixel_of(position) * pitch_of(view), fminf(sphere.w * view.scale_at(distance), unlimited),
                distance};
     }
-    splats[id] = splat;
-    keys[id] = simt::ordinal_of(bit_cast<u32>(splat.distance));
-    ids[id] = static_cast<u32>(id);
+    out.set(id, splat);
   }
 };
 
 struct BlendBillboards {
   using Sum = Aligned4;
   struct Paint {
-    float fade_slope, fade_offset;
     vec4 color;
+    float fade_slope, fade_offset;
   };
   Canvas canvas;
   const Aligned4* colors;
@@ -65,11 +61,14 @@ struct BlendBillboards {
     const vec4 color = colors[id].value;
     const float depth = softness * splat.radius / view.scale_at(splat.distance);
     const float slope = 1 / fmaxf(depth, 1e-5F * fabsf(splat.distance) + 1e-30F);
-    return {slope, -slope * splat.distance, vec4(vec3(color), 1) * (saturate(color.a) * dimming)};
+    return {vec4(vec3(color), 1) * (saturate(color.a) * dimming), slope, -slope * splat.distance};
   }
 
-  static WL_DEVICE void add(Sum& sum, const Paint& paint, float falloff, float limit) {
-    const float share = falloff * saturate(fmaf(limit, paint.fade_slope, paint.fade_offset));
+  static WL_DEVICE float fade(const Paint& paint, float limit) {
+    return saturate(fmaf(limit, paint.fade_slope, paint.fade_offset));
+  }
+
+  static WL_DEVICE void add(Sum& sum, const Paint& paint, float share) {
     sum.value += paint.color * (share - share * sum.value.a);
   }
 

@@ -1,10 +1,11 @@
 // The shadows of particles. Each texel of a map holds optical depth as a function of the distance from the light: as a
-// Fourier series, or exactly, as the sorted list of its fragments.
+// Fourier series, or exactly.
 // Jansen and Bavoil, "Fourier Opacity Mapping", 2010.
 #pragma once
 
 #include "kernels/image/sampling.h"
 #include "kernels/media/billboards.h"
+#include "kernels/media/exact_opacity.h"
 #include "kernels/raster/quick_clusters.h"
 
 namespace warpline::media {
@@ -61,17 +62,15 @@ struct MapFrame {
 struct ProjectToLight {
   Particles particles;
   MapFrame frame;
-  Splat* splats;
+  KeyedSplats out;
 
   WL_DEVICE void operator()(size_t id) const {
     const vec4 sphere = particles.spheres[id].value;
     const MapFrame::Place place = frame.place(sphere);
     const float radius = fminf(sphere.w * place.texels, static_cast<float>(frame.side));
-    splats[id] = particles.is_valid(id) ? Splat{vec2(place.at), radius, place.at.z} : Splat{};
+    out.set(id, particles.is_valid(id) ? Splat{vec2(place.at), radius, place.at.z} : Splat{});
   }
 };
-
-WL_DEVICE float optical_depth_of(float alpha) { return -logf(1 - fminf(alpha, 0.999F)); }
 
 // The cosines and sines of eight harmonics in a row.
 struct Harmonics {
@@ -114,8 +113,10 @@ struct SumHarmonics {
     return {saturate(colors[id].value.a) * dimming, Harmonics::at(splat.distance, first)};
   }
 
-  static WL_DEVICE void add(Sum& sum, const Paint& paint, float falloff, float /*limit*/) {
-    sum.add(paint.basis, optical_depth_of(paint.alpha * falloff));
+  static WL_DEVICE float fade(const Paint& /*paint*/, float /*limit*/) { return 1; }
+
+  static WL_DEVICE void add(Sum& sum, const Paint& paint, float share) {
+    sum.add(paint.basis, optical_depth_of(paint.alpha * share));
   }
 
   static WL_DEVICE bool is_settled(const Sum& /*sum*/) { return false; }
@@ -123,42 +124,24 @@ struct SumHarmonics {
   WL_DEVICE void finish(ivec2 texel, const Sum& sum) const { map[texel] = sum; }
 };
 
-// A texel's fragments, nearest first. Each has its distance, and the optical depth up to just behind it.
-struct FragmentLists {
-  const u32* offsets;
-  image::Aligned2* fragments;
-  u32 capacity;
-
-  WL_DEVICE float optical_depth(u32 texel, float depth) const {
-    const u32 first = least(offsets[texel], capacity), end = clamped(offsets[texel + 1], first, capacity);
-    const u32 before = simt::count_below(end - first, depth, [&](u32 i) { return fragments[first + i].value.x; });
-    return before != 0 ? fragments[first + before - 1].value.y : 0;
-  }
-};
-
 struct OpacityMap {
   MapFrame frame;
-  const Coefficients* series;  // a whole map for each eight harmonics; null if `lists` has the map
+  const Coefficients* series;  // a whole map for each eight harmonics; null if `exact` has the map
   u32 last_harmonic;
-  FragmentLists lists;
+  ExactMap exact;
 
   // The share of the light that reaches a point, or the near side of a sphere about it.
   WL_DEVICE float at(vec3 world, float radius = 0) const {
     const MapFrame::Place place = frame.place(world);
     const float depth = saturate(place.at.z - radius * place.depths);
-    const auto visit_texels = [&](const auto& visit) {
-      screen::visit_bilinear(vec2(place.at), ivec2(frame.side),
-                             [&](ivec2 texel, float share) { visit(texel.y * frame.side + texel.x, share); });
-    };
+    if (series == nullptr) return expf(-exact.optical_depth(vec2(place.at), depth));
     float sum = 0;
-    if (series == nullptr) {
-      visit_texels([&](u32 texel, float share) { sum += share * lists.optical_depth(texel, depth); });
-      return expf(-sum);
-    }
     for (u32 first = 0; first <= last_harmonic; first += Harmonics::count) {
-      const Coefficients* const map = series + size_t{first} / Harmonics::count * frame.side * frame.side;
+      const Pixels<const Coefficients> map{series + size_t{first} / Harmonics::count * frame.side * frame.side,
+                                           ivec2(frame.side)};
       Coefficients held{};
-      visit_texels([&](u32 texel, float share) { held.add(Coefficients(map[texel]), share); });
+      screen::visit_bilinear(vec2(place.at), map.size,
+                             [&](ivec2 texel, float share) { held.add(Coefficients(map[texel]), share); });
       const Harmonics basis = Harmonics::at(depth, first);
       WL_UNROLL
       for (u32 i = 0; i < Harmonics::count; ++i) {

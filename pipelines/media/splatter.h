@@ -11,6 +11,23 @@
 
 namespace warpline {
 
+struct Splats {
+  simt::Buffer<media::Splat> splats;
+  simt::Buffer<u32> order;  // nearest first; empty for input order
+
+  // `project(media::KeyedSplats)` launches what makes them.
+  template <class Project>
+  static Splats make(simt::Stream& stream, u32 count, bool sorted, const Project& project) {
+    const u32 keyed = sorted ? count : 0;
+    const Splats made{stream.allocate<media::Splat>(count), stream.allocate<u32>(keyed)};
+    const auto keys = stream.allocate<u32>(keyed), ids = stream.allocate<u32>(keyed),
+               spare = stream.allocate<u32>(keyed);
+    project(media::KeyedSplats{made.splats.data(), keys.data(), ids.data()});
+    simt::sort_pairs(stream, "particles.sort", {keys.data(), ids.data()}, {spare.data(), made.order.data()}, keyed);
+    return made;
+  }
+};
+
 struct TiledSplats {
   media::TileLists lists;
   std::vector<std::shared_ptr<void>> memory;
@@ -20,21 +37,22 @@ struct TiledSplats {
     const auto after_cuts = stream.allocate<typename Brush::Sum>(size_t{lists.cuts()} * media::Lattice::tile_pixels);
     const u32 tiles = lists.lattice.tile_count();
     stream.launch(name, lists.cuts() + tiles, media::DrawRuns<Brush>{lists, brush, after_cuts.data()});
-    stream.launch(name, tiles * media::JoinRuns<Brush>::blocks_in_tile,
-                  media::JoinRuns<Brush>{lists, brush, after_cuts.data()});
+    using Join = media::JoinRuns<Brush>;
+    stream.launch(name, lists.cuts() / Join::bundle * Join::blocks_in_tile,
+                  Join{lists, brush, after_cuts.data(), true});
+    stream.launch(name, tiles * Join::blocks_in_tile, Join{lists, brush, after_cuts.data(), false});
   }
 };
 
 class Splatter {
  public:
-  // `order` may be null.
-  TiledSplats tile(simt::Stream& stream, std::string_view name, const media::Lattice& lattice,
-                   const media::Splat* splats, const u32* order, u32 count) {
-    const u32 capacity = count != 0 ? capacity_ : 0;
+  TiledSplats tile(simt::Stream& stream, std::string_view name, const media::Lattice& lattice, const Splats& given) {
+    const media::Splat* const splats = given.splats.data();
+    const u32 count = given.splats.size(), capacity = count != 0 ? capacity_ : 0;
     const auto total = allocate_zeros<u64>(stream, name, 1);
     const auto boxes = stream.allocate<media::TileBox>(count);
     const auto offsets = stream.allocate<u32>(count), starts = stream.allocate<u32>(lattice.tile_count() + 1);
-    const media::Footprints footprints{order, count, boxes.data(), offsets.data()};
+    const media::Footprints footprints{given.order.data(), count, boxes.data(), offsets.data()};
     stream.launch(name, divide_up(count, media::MeasureSplats::threads),
                   media::MeasureSplats{splats, lattice, footprints, total.data()});
     stream.check(total, [this](const std::vector<u64>& pairs) {
@@ -49,8 +67,8 @@ class Splatter {
 
     const auto listed = stream.allocate<u32>(size_t{2} * capacity), sorted = stream.allocate<u32>(listed.size());
     const simt::Pairs in{listed.data(), listed.data() + capacity}, out{sorted.data(), sorted.data() + capacity};
-    stream.launch(name, divide_up(count, media::ListPairs::threads),
-                  media::ListPairs{footprints, lattice, in.keys, in.values, capacity, total.data()});
+    const media::ListPairs list{footprints, lattice, in.keys, in.values, capacity, total.data()};
+    stream.launch(name, list.cuts() + list.groups(), list);
     simt::sort_pairs(stream, name, in, out, capacity, std::bit_width((lattice.tile_count() - 1) | 1));
     const media::TileLists lists{lattice, splats, out.keys, out.values, capacity, starts.data()};
     stream.for_each(name, starts.size(), media::FindStarts{lists, total.data()});

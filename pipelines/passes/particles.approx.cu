@@ -1,6 +1,6 @@
 // Particles are two arrays of the shape (N, 4): `spheres` and `colors`. These passes make, light and draw them.
+#include "kernels/media/opacity.h"
 #include "kernels/media/plume.h"
-#include "pipelines/media/exact_opacity.h"
 #include "pipelines/media/layer.h"
 #include "pipelines/media/splatter.h"
 #include "pipelines/media/surroundings.h"
@@ -77,7 +77,7 @@ class LightParticles final : public MediumShadowPass {
   void describe(Ports& pass) override {
     particles_.describe(pass);
     describe_light(pass);
-    pass.param("method", method_, {"fourier", "exact"}, "a Fourier opacity map, or every fragment from the A-buffer");
+    pass.param("method", method_, {"fourier", "exact"}, "a Fourier opacity map, or every fragment in order");
     pass.param("harmonics", harmonics_, Range{0, 31},
                "of the series, which has twice as many coefficients and one more");
     pass.param("map_size", side_, Range{8, 4096}, "texels along a side of the map");
@@ -87,29 +87,21 @@ class LightParticles final : public MediumShadowPass {
     describe_shadow(pass);
   }
 
-  void prepare(const Context& context) override {
-    residency_ = &context.residency;
-    sun_ = sun();
-  }
+  void prepare(const Context& /*context*/) override { sun_ = sun(); }
 
   void record(simt::Stream& stream) override {
     const media::Particles particles = particles_.view();
     const auto box = allocate_zeros<raster::MeshSurvey>(stream, "particles.bound", 1);
-    const auto splats = stream.allocate<media::Splat>(particles.count);
     media::OpacityMap map{{glm::transpose(sampling::basis_about(sun_.direction)), box.data(), side_}};
     const u32 blocks =
         least(divide_up(particles.count, media::BoundParticles::threads), 4 * stream.device().processors());
     stream.launch("particles.bound", blocks, media::BoundParticles{particles, map.frame.light_from_world, box.data()});
-    stream.for_each("particles.bound", particles.count, media::ProjectToLight{particles, map.frame, splats.data()});
-
-    ExactOpacity::Held exact{};
-    simt::Buffer<media::Coefficients> series;
-    if (method_ == Method::exact && particles.count != 0) {
-      exact = exact_.list(stream, *residency_, map.frame.lattice(), splats.data(), particles);
-    } else {
-      series = sum_series(stream, map.frame.lattice(), splats.data(), particles);
-    }
-    map = {map.frame, series.data(), harmonics_, exact.lists};
+    const Splats splats = Splats::make(stream, particles.count, method_ == Method::exact, [&](media::KeyedSplats out) {
+      stream.for_each("particles.bound", particles.count, media::ProjectToLight{particles, map.frame, out});
+    });
+    const TiledSplats tiled = splatter_.tile(stream, "particles.map_bin", map.frame.lattice(), splats);
+    const auto memory = method_ == Method::exact ? mark_lists(stream, tiled, particles.colors, map)
+                                                 : sum_series(stream, tiled, particles.colors, map);
     const Array& transmittances =
         transmittances_.set(Array::allocate(stream, Array::list(Element::f32, particles.count)));
     stream.for_each(
@@ -120,17 +112,35 @@ class LightParticles final : public MediumShadowPass {
   }
 
  private:
-  simt::Buffer<media::Coefficients> sum_series(simt::Stream& stream, const media::Lattice& lattice,
-                                               const media::Splat* splats, const media::Particles& particles) {
+  // These two fill in the map, and give its memory.
+  using Memory = std::vector<std::shared_ptr<void>>;
+
+  Memory sum_series(simt::Stream& stream, const TiledSplats& tiled, const Aligned4* colors,
+                    media::OpacityMap& map) const {
     constexpr u32 each = media::Harmonics::count;
     const size_t texels = size_t{1} * side_ * side_;
     const auto series = stream.allocate<media::Coefficients>((harmonics_ / each + 1) * texels);
-    const TiledSplats tiled = splatter_.tile(stream, "particles.map_bin", lattice, splats, nullptr, particles.count);
     for (u32 first = 0; first <= harmonics_; first += each) {
       tiled.draw(stream, "particles.map",
-                 media::SumHarmonics{{series.data() + first / each * texels, lattice.size}, particles.colors, first});
+                 media::SumHarmonics{{series.data() + first / each * texels, ivec2(side_)}, colors, first});
     }
-    return series;
+    map.series = series.data();
+    map.last_harmonic = harmonics_;
+    return {series.memory()};
+  }
+
+  static Memory mark_lists(simt::Stream& stream, const TiledSplats& tiled, const Aligned4* colors,
+                           media::OpacityMap& map) {
+    using media::ExactMap;
+    const media::TileLists& lists = tiled.lists;
+    const auto sprites = stream.allocate<ExactMap::Sprite>(lists.capacity);
+    const auto distances = stream.allocate<float>(lists.capacity);
+    const auto marks = stream.allocate<float>(size_t{lists.capacity} / ExactMap::span * media::Lattice::tile_pixels);
+    map.exact = {lists, sprites.data(), distances.data(), marks.data()};
+    stream.for_each("particles.map", lists.capacity, media::PlaceSprites{map.exact, colors});
+    stream.launch("particles.map", lists.cuts(), media::MarkSpans{map.exact});
+    stream.launch("particles.map", lists.lattice.tile_count(), media::CarryMarks{map.exact});
+    return {sprites.memory(), distances.memory(), marks.memory()};
   }
 
   enum class Method : u8 { fourier, exact };
@@ -140,10 +150,8 @@ class LightParticles final : public MediumShadowPass {
   i32 side_ = 256;
   vec4 sky_{0.14F, 0.17F, 0.22F, 1};
   Output<Array> colors_, transmittances_;
-  Residency* residency_ = nullptr;
   shading::Light sun_{};
   Splatter splatter_;
-  ExactOpacity exact_;
 };
 
 class DrawParticles final : public LayerPass {
@@ -157,39 +165,29 @@ class DrawParticles final : public LayerPass {
   void record(simt::Stream& stream) override {
     const media::Particles particles = particles_.view();
     const View seen = view();
-    const auto splats = stream.allocate<media::Splat>(particles.count);
-    const auto order = stream.allocate<u32>(particles.count);
-    project_and_sort(stream, seen, particles, splats.data(), order.data());
+    const Splats splats = Splats::make(stream, particles.count, true, [&](media::KeyedSplats out) {
+      stream.for_each(
+          "particles.project", particles.count,
+          media::ProjectParticles{particles, seen.world_from_view[3], glm::inverse(glm::dmat3(seen.world_from_view)),
+                                  seen.viewpoint, seen.near, seen.far, out});
+    });
     draw(stream, seen, [&](const media::Canvas& canvas) {
       const media::Lattice lattice{canvas.colors.size,
                                    media::pitch_of(seen.viewpoint) * static_cast<float>(canvas.step)};
       (canvas.chosen ? redrawer_ : splatter_)
-          .tile(stream, "particles.bin", lattice, splats.data(), order.data(), particles.count)
+          .tile(stream, "particles.bin", lattice, splats)
           .draw(stream, "particles.blend", media::BlendBillboards{canvas, particles.colors, seen.viewpoint, softness_});
     });
   }
 
  private:
-  static void project_and_sort(simt::Stream& stream, const View& seen, const media::Particles& particles,
-                               media::Splat* splats, u32* order) {
-    const u32 count = particles.count;
-    const auto keys = stream.allocate<u32>(count), ids = stream.allocate<u32>(count),
-               sorted = stream.allocate<u32>(count);
-    stream.for_each(
-        "particles.project", count,
-        media::ProjectParticles{particles, seen.world_from_view[3], glm::inverse(glm::dmat3(seen.world_from_view)),
-                                seen.viewpoint, seen.near, seen.far, splats, keys.data(), ids.data()});
-    simt::sort_pairs(stream, "particles.sort", {keys.data(), ids.data()}, {sorted.data(), order}, count);
-  }
-
   ParticleInputs particles_;
   float softness_ = 1;
   Splatter splatter_, redrawer_;
 };
 
 const Registration<EmitParticles> emit("emit_particles", "A procedural plume of smoke");
-const Registration<LightParticles> light("light_particles",
-                                         "Particles' shadows, by a Fourier opacity map or exactly by the A-buffer");
+const Registration<LightParticles> light("light_particles", "Particles' shadows, by a Fourier opacity map or exactly");
 const Registration<DrawParticles> draw(
     "draw_particles",
     "Sorted soft billboards, at full resolution or with nearest-depth, bilateral or mixed upsampling");
