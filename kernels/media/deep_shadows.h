@@ -4,7 +4,6 @@
 
 #include "kernels/media/canvas.h"
 #include "kernels/media/density.h"
-#include "kernels/simt/search.h"
 
 namespace warpline::media {
 
@@ -13,25 +12,40 @@ struct DeepMap {
   mat4x3 map_from_voxels;  // x and y are in texels, and z is in voxels along the light
   ivec2 size;
   image::Aligned2* vertices;  // depth and transmittance: a whole map of the first ones, then of the second, and so on
-  u8* counts;
+  u8* counts;                 // each is 2 or more
 
-  WL_DEVICE image::Aligned2& vertex(u32 texel, u32 index) const { return vertices[index * size.x * size.y + texel]; }
-
-  WL_DEVICE float along(u32 texel, float depth) const {
-    const u32 count = counts[texel];
-    const u32 before = simt::count_below(count, depth, [&](u32 i) { return vertex(texel, i).value.x; });
-    if (before == 0) return 1;
-    const vec2 from = vertex(texel, before - 1).value, to = vertex(texel, least(before, count - 1)).value;
-    return from.y + (to.y - from.y) * saturate((depth - from.x) / (to.x - from.x));
-  }
+  WL_DEVICE image::Aligned2& vertex(u32 texel, u32 index) const { return vertices[index * (size.x * size.y) + texel]; }
 
   WL_DEVICE float at(vec3 position) const {
     const vec3 place = map_from_voxels * vec4(position, 1);
     if (!all_of(place.x >= 0, place.y >= 0, place.x <= size.x, place.y <= size.y)) return 1;
-    float sum = 0;
-    screen::visit_bilinear(vec2(place), size, [&](ivec2 texel, float share) {
-      sum += share * along(texel.y * size.x + texel.x, place.z);
+    struct Tap {
+      u32 texel, last;  // of its segments
+      float share;
+      u32 segment;
+    } taps[4];
+    u32 filled = 0, longest = 1;
+    screen::visit_bilinear(vec2(place), size, [&](ivec2 at, float share) {
+      const u32 texel = at.y * size.x + at.x;
+      taps[filled] = {texel, counts[texel] - 2U, share};
+      longest |= taps[filled++].last;
     });
+    // The four searches go in step, so that their loads overlap.
+    WL_NO_UNROLL
+    for (u32 step = 1U << highest_bit(longest); step != 0; step /= 2) {
+      WL_UNROLL
+      for (Tap& tap : taps) {
+        const u32 probe = least(tap.segment + step, tap.last);
+        if (vertex(tap.texel, probe).value.x < place.z) tap.segment = probe;
+      }
+    }
+    float sum = 0;
+    WL_UNROLL
+    for (const Tap& tap : taps) {
+      const image::Aligned2 from = vertex(tap.texel, tap.segment), to = vertex(tap.texel, tap.segment + 1);
+      const vec2 span = to.value - from.value;
+      sum += tap.share * (from.value.y + span.y * saturate((place.z - from.value.x) / span.x));
+    }
     return saturate(sum);
   }
 };
@@ -66,16 +80,18 @@ struct Compressor {
   }
 };
 
+// The map's rows should run along the grid's z. A warp's rays then enter the grid side by side in its memory.
 struct BuildDeepMap {
-  static constexpr u32 side = 8, threads = side * side;
+  static constexpr u32 threads = 64, width = 16, height = threads / width;
   Density density;
   DeepMap map;
   mat4x3 voxels_from_map;
   float tolerance;
 
+  WL_DEVICE uvec3 blocks() const { return {divide_up(map.size, ivec2(width, height)), 1}; }
+
   WL_DEVICE void operator()(uvec3 block, u32 thread) const {
-    const u32 across = divide_up<u32>(map.size.x, side);
-    const ivec2 at(block.x % across * side + thread % side, block.x / across * side + thread / side);
+    const ivec2 at(block.x * width + thread % width, block.y * height + thread / width);
     if (!image::is_inside(at, map.size)) return;
     const u32 texel = at.y * map.size.x + at.x;
     const Path path = Path::through(density.grid.size, voxels_from_map * vec4(vec2(at) + 0.5F, 0, 1),
@@ -100,12 +116,11 @@ struct BuildDeepMap {
       }
       return transmittance > darkest;
     });
-    if (compressor.count != 0) {
-      // The end is exact, as it shadows all that lies behind.
-      const float slope = (transmittance - compressor.start.y) / (compressor.last - compressor.start.x);
-      if (slope < compressor.slopes.x || slope > compressor.slopes.y) compressor.close_segment();
-      compressor.open_segment({compressor.last, transmittance});
-    }
+    if (compressor.count == 0) compressor.add(0, 1);
+    // The end is exact, as it shadows all that lies behind.
+    const float slope = (transmittance - compressor.start.y) / (compressor.last - compressor.start.x);
+    if (slope < compressor.slopes.x || slope > compressor.slopes.y) compressor.close_segment();
+    compressor.open_segment({compressor.last, transmittance});
     return compressor.count;
   }
 };

@@ -100,7 +100,7 @@ struct SettleCells {
 
 // Fills a grid from whichever source is set. A warp takes half a cell, so that its lanes agree on what to skip.
 struct FillDensity {
-  static constexpr u32 threads = 256, cells_in_block = 4;
+  static constexpr u32 threads = 256, cells_at_once = threads / 64, cells_in_block = 4 * cells_at_once;
   static constexpr float greatest_density = 1e20F;
   FieldProgram program;
   FloatGrid settled;  // from SettleCells
@@ -110,8 +110,14 @@ struct FillDensity {
   float* out;
 
   WL_DEVICE void operator()(uvec3 block, u32 thread) const {
-    const ivec3 cell(block.z, block.y, block.x * cells_in_block + thread / 64);
-    const ivec3 voxel = cell * Occupancy::side + ivec3(thread / 16 % 4, thread / 4 % 4, thread % 4);
+    WL_NO_UNROLL
+    for (u32 i = thread / 64; i < cells_in_block; i += cells_at_once) {
+      fill(ivec3(block.z, block.y, block.x * cells_in_block + i), ivec3(thread / 16 % 4, thread / 4 % 4, thread % 4));
+    }
+  }
+
+  WL_DEVICE void fill(ivec3 cell, ivec3 in_cell) const {
+    const ivec3 voxel = cell * Occupancy::side + in_cell;
     if (glm::any(glm::greaterThanEqual(voxel, grid.size))) return;
     const i32 index = grid.index_of(voxel);
     if (program.count != 0) {

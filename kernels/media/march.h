@@ -5,6 +5,7 @@
 
 #include "kernels/media/canvas.h"
 #include "kernels/media/deep_shadows.h"
+#include "kernels/simt/entry_points.h"
 #include "kernels/simt/halves.h"
 
 namespace warpline::media {
@@ -12,38 +13,52 @@ namespace warpline::media {
 // A sampler's `along(path, taken, visit)` calls `visit` for each step of a chunk, with the optical depth in a voxel's
 // length, and that times the share of the light that gets there.
 struct LitGrid {
+  static constexpr u32 blocks_per_processor = 10;  // room for a chunk's loads to be in flight together
   voxel::Padded grid;
   simt::Half2* cells;
 
   template <class Visit>
   WL_DEVICE void along(const Path& path, float taken, const Visit& visit) const {
     using simt::HalfPair;
+    const vec3 start = path.at(taken + 0.5F);
     WL_UNROLL
     for (u32 i = 0; i < Path::chunk; ++i) {
-      const voxel::Padded::Corners corners = grid.around(path.at(taken + static_cast<float>(i) + 0.5F));
+      const voxel::Padded::Corners corners = grid.around(i == 0 ? start : start + path.delta * static_cast<float>(i));
       const HalfPair x(corners.share.x), y(corners.share.y), z(corners.share.z);
-      const auto line = [&](const simt::Half2* first) { return HalfPair(first[0]).toward(HalfPair(first[1]), z); };
-      const auto plane = [&](i32 first) {
-        return line(cells + first).toward(line(cells + (first + grid.y_stride)), y);
+      // With a signed index, the compiler would move a constant of `around` into each 64-bit address.
+      const u32 first = corners.first;
+      const auto line = [&](const simt::Half2* from) {
+        return HalfPair(from[first]).toward(HalfPair((from + 1)[first]), z);
       };
-      visit(plane(corners.first).toward(plane(corners.first + grid.x_stride), x).floats());
+      const auto plane = [&](const simt::Half2* from) { return line(from).toward(line(from + grid.y_stride), y); };
+      visit(plane(cells).toward(plane(cells + grid.x_stride), x).floats());
     }
   }
 };
 
-// Runs over the cells and their border, which repeats the edge.
+// Runs over the cells and their border, which repeats the edge. A thread takes four along x, and loads them together.
 template <class Shadows>
 struct LightGrid {
   Density density;
   Shadows shadows;
   LitGrid out;
 
-  WL_DEVICE void operator()(uvec3 at) const {
-    const ivec3 cell = voxel::cell_of(at) - 1, voxel = glm::clamp(cell, ivec3(0), out.grid.size - 1);
-    const float depth =
-        fminf(density.grid.values[density.grid.index_of(voxel)] * density.extinction, simt::largest_half);
-    out.cells[out.grid.index_of(cell)] =
-        simt::Half2::of({depth, depth > 0 ? depth * shadows.at(vec3(voxel) + 0.5F) : 0});
+  WL_DEVICE size_t count() const { return size_t{1} * divide_up(out.grid.size.x + 2, 4) * out.grid.x_stride; }
+
+  WL_DEVICE void operator()(size_t thread) const {
+    const voxel::Padded& grid = out.grid;
+    const u32 slab = static_cast<u32>(thread) / grid.x_stride, in_slab = thread - slab * grid.x_stride;
+    const ivec3 first = ivec3(4 * slab, in_slab / grid.y_stride, in_slab % grid.y_stride) - 1;
+    const auto voxel_at = [&](i32 i) { return glm::clamp(first + ivec3(i, 0, 0), ivec3(0), grid.size - 1); };
+    vec4 values;
+    WL_UNROLL
+    for (i32 i = 0; i < 4; ++i) values[i] = density.grid.values[density.grid.index_of(voxel_at(i))];
+    WL_NO_UNROLL
+    for (i32 i = 0; i < 4 && first.x + i <= grid.size.x; ++i, values = {values.y, values.z, values.w, 0}) {
+      const float depth = fminf(values.x * density.extinction, simt::largest_half);
+      out.cells[grid.index_of(first + ivec3(i, 0, 0))] =
+          depth > 0 ? simt::Half2::of({depth, depth * shadows.at(vec3(voxel_at(i)) + 0.5F)}) : simt::Half2{};
+    }
   }
 };
 
@@ -79,7 +94,7 @@ struct Scattering {
 // A warp takes 4x8 pixels, whose rays stay among the same voxels.
 template <class Sampler>
 struct MarchRays {
-  static constexpr u32 side = 16, threads = side * side / 2;
+  static constexpr u32 side = 16, threads = side * side / 2, blocks_per_processor = simt::wanted_residency<Sampler>();
   Canvas canvas;
   screen::Viewpoint view;
   float near, far;
