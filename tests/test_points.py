@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from conftest import write_json
 from helpers import courtyard, rms
-from test_rays import ball_form_factor, floor_points, floor_under
+from solids import ball_form_factor, floor_points, floor_under, tube
 
 
 def surfels(count, mesh="@scene", **keys):
@@ -100,6 +100,14 @@ def test_no_light_leaks_into_a_closed_room(render):
     light, open_share = render(nodes, "lit", "open")
     assert open_share.max() == 0
     assert light[..., :3].mean() < 0.003 * 100 / np.pi
+
+
+def test_a_tube_of_slivers_is_closed_inside_and_open_outside(render):
+    nodes = surfels(20000) | {"open": gather("occlusion", cube=8)}
+    assert render(nodes | tube("5x5", [0, 0, 0]), "open").max() == 0
+    outside, depth = render(nodes | tube("13x13", [1.5, 0, 2]), "open", "gbuffer.depth")
+    assert (depth > 0).sum() > 20
+    assert outside[depth > 0].mean() > 0.97
 
 
 def test_bounces_in_a_glowing_room_add_up_as_a_series(render):

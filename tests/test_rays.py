@@ -3,40 +3,13 @@
 import numpy as np
 import pytest
 from helpers import array_node, courtyard, rms
+from solids import TUBE_AXES, ball_form_factor, floor_points, floor_under, tube
 
 EARLIER = {"pass": "camera", "eye": [1, 2.3, 7.4], "target": [0, 1, -1], "vfov_deg": 45, "near": 0.1, "far": 50}
-ABOVE = {"eye": [0, 0.5, 0], "target": [0, 0, 0], "up": [0, 0, -1], "ortho_height": 4, "near": 0.01, "far": 10}
 
 
 def cast(effect, mesh="@stage.mesh", **keys):
     return {"pass": "ray_cast", "gbuffer": "@gbuffer", "mesh": mesh, "effect": effect, **keys}
-
-
-def floor_under(cover, light=None, offset=(0, 0, 0), size="16x16", **material):
-    """The middle 4x4 of a floor, seen from between it and a shape at a height of 2."""
-    nodes = {
-        "plane": {"pass": "shape", "kind": "plane", "detail": 3},
-        "floor": {"pass": "place", "mesh": "@plane", "scale": 4},
-        "shape": {"pass": "shape", "kind": cover, "detail": 24},
-        "painted": {"pass": "material", "mesh": "@shape", **material},
-        "cover": {"pass": "place", "mesh": "@painted", "translate": [0, 2, 0]},
-        "light": {"pass": "light", **(light or {"intensity": 0})},
-        "all": {"pass": "merge", "meshes": ["@floor", "@cover", "@light"]},
-        "scene": {"pass": "place", "mesh": "@all", "translate": list(offset)},
-    }
-    view = ABOVE | {key: np.add(ABOVE[key], offset).tolist() for key in ("eye", "target")}
-    gbuffer = {"pass": "gbuffer", "mesh": "@scene", "camera": "@view", "size": size}
-    return nodes | {"view": {"pass": "camera", **view}, "gbuffer": gbuffer}
-
-
-def floor_points(side=16):
-    along = (np.arange(side) + 0.5) / side * 4 - 2
-    return np.meshgrid(along, along)
-
-
-def ball_form_factor():
-    x, z = floor_points()
-    return 2 / (x * x + z * z + 4) ** 1.5
 
 
 @pytest.mark.parametrize(
@@ -53,6 +26,16 @@ def test_rays_see_what_the_rasterizer_draws(render, lens):
     drawn, seen = render(nodes | {"rays": cast("depth")}, "gbuffer.depth", "rays")
     assert (drawn > 0).mean() > 0.3
     assert np.isclose(seen, drawn, rtol=1e-3).mean() > 0.99
+
+
+def test_slanting_slivers_are_all_hit(render):
+    seen = render(tube("40x40", [0, 0, 0]) | {"seen": cast("depth", "@scene")}, "seen")
+    rows, columns = (np.mgrid[:40, :40] - 19.5) * np.sqrt(3) / 20
+    rays = np.dstack([columns, -rows, -np.ones_like(rows)])
+    along, across, up = TUBE_AXES
+    to_side, to_end = 1 / np.hypot(rays @ across, rays @ up), 2 / abs(rays @ along)
+    assert 0.05 < (to_end < to_side).mean() < 0.95
+    np.testing.assert_allclose(seen, np.minimum(to_side, to_end), rtol=1e-4)
 
 
 def test_a_gbuffer_holds_the_rasterizers_outputs(render):

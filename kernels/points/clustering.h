@@ -78,11 +78,8 @@ struct SumClusters {
   }
 
   static WL_DEVICE Fit fit_of(const Shape& shape, const ClusterLight& light, bool holds_layers) {
-    const vec3 slant = glm::abs(shape.normal), sides = 2.0F * shape.half;
-    const vec3 faces(sides.y * sides.z, sides.z * sides.x, sides.x * sides.y);
-    // Two upper bounds of the plane's area within the box.
-    const float section = fminf(glm::dot(faces, slant), -largest_of(-faces / glm::max(slant, 1e-6F)));
-    const float fill = glm::dot(glm::max(light.upward.value(), light.downward.value()), slant) / section;
+    const vec3 areas = glm::max(light.upward.value(), light.downward.value());
+    const float fill = glm::dot(areas, glm::abs(shape.normal)) / shape.section();
     if (!(fill >= sparse_fill)) return Fit::sparse;
     if (fill < least_fill || shape.thickness > flatness * largest_of(shape.half)) return Fit::lump;
     return holds_layers || fill > most_fill ? Fit::layered : Fit::sheet;

@@ -71,6 +71,44 @@ struct Piece {
   }
 
   WL_DEVICE vec3 centroid() const { return (a + b + c) / 3.0F; }
+
+  // Even over the piece, for a point that is even over the unit square.
+  WL_DEVICE vec3 at(vec2 unit) const { return glm::mix(a, glm::mix(b, c, unit.y), sqrtf(unit.x)); }
+};
+
+// The shape that stands for a piece. A slanting needle's own hull would hide far more than the needle does, and overlap
+// those of thousands of its neighbours. So a spot at a random place takes its place; spots overlap enough to close a
+// surface.
+struct Outline {
+  static constexpr float loosest = 64;  // a hull's area over its piece's
+  // In square roots of the area: half of a spot's side, and how far it may jut out of its triangle's box.
+  static constexpr float reach = 2.5F, overhang = 1;
+  vec3 weights;  // of the point that is lit
+  vec3 corners[3], low, high;
+  bool is_spot;
+
+  WL_DEVICE Outline(const rays::Triangle& triangle, const Piece& piece, vec3 normal, float area, u32 seed)
+      : weights(piece.centroid()),
+        corners{triangle.at(piece.a), triangle.at(piece.b), triangle.at(piece.c)},
+        low(glm::min(glm::min(corners[0], corners[1]), corners[2])),
+        high(glm::max(glm::max(corners[0], corners[1]), corners[2])),
+        is_spot(Shape{vec3(0), (high - low) / 2.0F, normal}.section() > loosest * area) {
+    if (!is_spot) return;
+    weights = piece.at({sampling::to_unit(sampling::hash(seed, 1)), sampling::to_unit(sampling::hash(seed, 2))});
+    const vec3 middle = corners[0] = corners[1] = corners[2] = triangle.at(weights);
+    const float side = sqrtf(area);
+    low = glm::max(middle - reach * side, glm::min(glm::min(triangle.a, triangle.b), triangle.c) - overhang * side);
+    high = glm::min(middle + reach * side, glm::max(glm::max(triangle.a, triangle.b), triangle.c) + overhang * side);
+  }
+
+  WL_DEVICE Hull hull(vec3 normal) const {
+    return Hull::around(low, high, normal, [&](vec3 up, vec3 from) {
+      const vec3 heights(glm::dot(up, corners[0] - from), glm::dot(up, corners[1] - from),
+                         glm::dot(up, corners[2] - from));
+      const float tilt = is_spot ? glm::dot(glm::abs(up - normal), high - low) : 0;
+      return vec2(-largest_of(-heights) - tilt, largest_of(heights) + tilt);
+    });
+  }
 };
 
 // Every triangle gets one surfel, and its share of the rest. Emitters then get `emitter_count` more of their own.
@@ -147,10 +185,12 @@ struct MakeSurfels {
     const Slot slot = slot_of(static_cast<u32>(surfel));
     const rays::Triangle& triangle = paths.scene.bvh.triangles[slot.owner];
     const Piece piece(triangle, slot.index, slot.count);
-    const rays::Hit hit{&triangle, 0, piece.centroid()};
     const vec3 double_area = triangle.double_area();
     const bool mirrored = glm::determinant(paths.scene.bodies[triangle.body].normal_from_object) < 0;
     vec3 normal = direction_of(mirrored ? -double_area : double_area);
+    const float area = fabsf(glm::dot(normal, double_area)) / 2 / static_cast<float>(slot.count);
+    const Outline outline(triangle, piece, normal, area, static_cast<u32>(surfel));
+    const rays::Hit hit{&triangle, 0, outline.weights};
 
     SurfelLight light{};
     WL_NO_UNROLL
@@ -160,13 +200,9 @@ struct MakeSurfels {
     }
     if (is_emitter && light.front.is_zero()) light = {light.back, light.front, light.albedo, 0}, normal = -normal;
 
-    const vec3 a = triangle.at(piece.a), b = triangle.at(piece.b), c = triangle.at(piece.c);
-    Hull hull = Hull::around(glm::min(glm::min(a, b), c), glm::max(glm::max(a, b), c), normal, [&](vec3 up, vec3 from) {
-      const vec3 heights(glm::dot(up, a - from), glm::dot(up, b - from), glm::dot(up, c - from));
-      return vec2(-largest_of(-heights), largest_of(heights));
-    });
+    Hull hull = outline.hull(normal);
     const float covered = coverage(triangle, piece);
-    hull.area = covered * fabsf(glm::dot(normal, double_area)) / 2 / static_cast<float>(slot.count);
+    hull.area = covered * area;
     hull.set(Fit::sheet, static_cast<u32>(covered * Hull::opaque));
     hull.role = is_emitter ? Role::emitter : Role::surface;
     if (!(hull.area > 0 && is_finite(hull.area))) hull.role = Role::absent;

@@ -1,6 +1,7 @@
 // Where light is gathered: at a G-buffer's pixels, or on both sides of the surfels for one more bounce.
 #pragma once
 
+#include "kernels/lighting/light_tiles.h"
 #include "kernels/points/cube.h"
 #include "kernels/screen/surfaces.h"
 
@@ -9,7 +10,7 @@ namespace warpline::points {
 // Every `step`-th pixel, in rows.
 struct PixelGrid {
   screen::Surfaces surfaces;
-  mat4x3 scene_from_view;
+  lighting::Pose pose;
   i32 step;
   image::Pixels<Aligned4> light;  // one of these two is null
   image::Pixels<float> open;
@@ -23,11 +24,9 @@ struct PixelGrid {
   // Moved a little towards the eye, as the rasterizer's snapping may have put it behind a wall that it touches.
   WL_DEVICE vec3 position(u32 index) const {
     const vec3 seen = surfaces.position(cell(index) * step);
-    return scene_from_view * vec4(seen + surfaces.view.to_eye(seen) / (128 * surfaces.view.scale_at(-seen.z)), 1);
+    return pose.point(seen + surfaces.view.to_eye(seen) / (128 * surfaces.view.scale_at(-seen.z)));
   }
-  WL_DEVICE vec3 normal(u32 index) const {
-    return direction_of(scene_from_view * vec4(surfaces.normal(cell(index) * step), 0));
-  }
+  WL_DEVICE vec3 normal(u32 index) const { return direction_of(pose.turn * surfaces.normal(cell(index) * step)); }
 
   WL_DEVICE void store(u32 index, vec4 gathered) const {
     if (light) light.data[index] = {vec4(vec3(gathered), is_covered(index) ? 1 : 0)};

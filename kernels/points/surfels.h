@@ -39,6 +39,12 @@ struct Shape {
   vec3 normal;
   float middle, thickness;  // the slab reaches `thickness` to either side of `middle`, along the normal from the centre
 
+  // The lesser of two upper bounds of a plane's area within the box.
+  WL_DEVICE float section() const {
+    const vec3 slant = glm::abs(normal), faces = 4.0F * vec3(half.y * half.z, half.z * half.x, half.x * half.y);
+    return fminf(glm::dot(faces, slant), -largest_of(-faces / glm::max(slant, 1e-6F)));
+  }
+
   // Bounds of its height above the centre, along any direction.
   WL_DEVICE vec2 heights(vec3 up) const {
     const float along = glm::dot(up, normal), of_box = glm::dot(glm::abs(up), half);

@@ -1,4 +1,6 @@
-// Rays through a binary tree of boxes over triangles.
+// Rays through a binary tree of boxes over triangles. Slanting slivers would all lie in one another's boxes, so their
+// nodes have oriented bounds as well (Woop et al. 2014, "Exploiting local orientation similarity for efficient ray
+// traversal of hair and fur").
 #pragma once
 
 #include "kernels/simt/math.h"
@@ -26,10 +28,22 @@ struct alignas(16) Triangle {
 
 // A leaf has `count` triangles from `first` on. Any other has none, and its two children start at `first`.
 struct alignas(16) Node {
+  static constexpr u32 most_triangles = 3;
   vec3 low;
   u32 first;
   vec3 high;
-  u32 count;
+  u32 count : 2;
+  u32 sleeve : 30;  // counted from 1; 0 for none
+};
+
+// Two slabs, each of the points whose product with `normal` is within 1 of `middle`.
+struct alignas(16) Sleeve {
+  // What a product may be off by, as a share of its terms.
+  static constexpr float rounding = 0x1p-20F;
+  struct Slab {
+    vec3 normal;
+    float middle;
+  } slabs[2];
 };
 
 struct Hit {
@@ -56,6 +70,7 @@ WL_DEVICE Hit intersect(const Ray& ray, const Triangle& triangle) {
 
 struct Bvh {
   const Node* nodes;  // null if there are no triangles
+  const Sleeve* sleeves;
   const Triangle* triangles;
 
   // Gives `use` each hit, roughly nearest first. It returns how much of the ray is still of interest.
@@ -64,12 +79,28 @@ struct Bvh {
     if (nodes == nullptr || !is_finite(glm::dot(ray.origin, ray.direction))) return;
     const auto reciprocal = [](float value) { return 1 / (fabsf(value) > 1e-20F ? value : 1e-20F); };
     const vec3 steps(reciprocal(ray.direction.x), reciprocal(ray.direction.y), reciprocal(ray.direction.z));
+    const auto first_of = [&](vec3 low, vec3 high) {
+      return vec3(steps.x > 0 ? low.x : high.x, steps.y > 0 ? low.y : high.y, steps.z > 0 ? low.z : high.z);
+    };
     constexpr float missed = 3.4e38F;
     const auto entry_into = [&](const Node& node) {
       const vec3 low = (node.low - ray.origin) * steps, high = (node.high - ray.origin) * steps;
-      const vec3 in = glm::min(low, high), out = glm::max(low, high);
-      const float entry = greatest(greatest(in.x, in.y, in.z), 0.0F);
-      return entry <= least(least(out.x, out.y, out.z) * 1.000001F, ray.length) ? entry : missed;
+      const vec3 in = first_of(low, high), out = first_of(high, low);
+      // Integers compare in fewer instructions, and in the same order wherever the result is not negative.
+      const auto bits = [](float value) { return bit_cast<i32>(value); };
+      auto entry = bit_cast<float>(greatest(greatest(bits(in.x), bits(in.y), bits(in.z)), 0));
+      auto exit = bit_cast<float>(least(bits(out.x), bits(out.y), bits(out.z)));
+      if (node.sleeve != 0) {
+        for (const Sleeve::Slab& slab : Sleeve(sleeves[node.sleeve - 1]).slabs) {
+          const float step = reciprocal(glm::dot(slab.normal, ray.direction));
+          const float middle = (slab.middle - glm::dot(slab.normal, ray.origin)) * step;
+          const float half =
+              (1 + Sleeve::rounding * glm::dot(glm::abs(slab.normal), glm::abs(ray.origin))) * fabsf(step);
+          entry = greatest(entry, middle - half);
+          exit = least(exit, middle + half);
+        }
+      }
+      return entry <= least(exit * 1.000001F, ray.length) ? entry : missed;
     };
     struct Span {
       u32 first, count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/image/sampling.h"
+#include "kernels/lighting/light_tiles.h"
 #include "kernels/rays/scene.h"
 #include "kernels/screen/surfaces.h"
 #include "kernels/simt/search.h"
@@ -84,7 +85,7 @@ struct Paths {
 struct CastRays {
   Paths paths;
   screen::Surfaces surfaces;
-  mat4x3 scene_from_view;
+  lighting::Pose pose;
   Effect effect;
   u32 rays, seed;
   u32 light;
@@ -96,7 +97,7 @@ struct CastRays {
 
   WL_DEVICE float distance_seen(ivec2 pixel) const {
     const vec3 from = surfaces.view.position(vec2(pixel) + 0.5F, 0), to = surfaces.view.position(vec2(pixel) + 0.5F, 1);
-    return paths.scene.trace({scene_from_view * vec4(from, 1), scene_from_view * vec4(to - from, 0)}).distance;
+    return paths.scene.trace({pose.point(from), pose.turn * (to - from)}).distance;
   }
 
   WL_DEVICE vec4 reflection(const Ray& ray) const {
@@ -122,13 +123,13 @@ struct CastRays {
     if (effect == Effect::depth) return vec4(distance_seen(pixel));
     if (!surfaces.is_covered(pixel)) return vec4(effect == Effect::shadow || effect == Effect::occlusion ? 1 : 0);
     const vec3 seen = surfaces.position(pixel);
-    const vec3 normal = direction_of(scene_from_view * vec4(surfaces.normal(pixel), 0));
-    const vec3 to_eye = scene_from_view * vec4(surfaces.view.to_eye(seen), 0);
+    const vec3 normal = direction_of(pose.turn * surfaces.normal(pixel));
+    const vec3 to_eye = pose.turn * surfaces.view.to_eye(seen);
     // The rasterizer's snapping has moved the surface by a small part of a pixel.
     const float pixel_size = 1 / surfaces.view.scale_at(-seen.z), gap = paths.scene.gap + pixel_size / 64;
     float reach = radius > 0 ? radius : radius_in_pixels * pixel_size;
     if (reach == 0) reach = Ray{}.length;
-    const vec3 start = scene_from_view * vec4(seen, 1) + (normal + to_eye) * gap;
+    const vec3 start = pose.point(seen) + (normal + to_eye) * gap;
     if (effect == Effect::reflection) return reflection({start, glm::reflect(-to_eye, normal), reach});
     vec3 sum(0);
     for (u32 i = 0; i < rays; ++i) sum += one_ray(start, normal, reach, i, sampling::hash(pixel, seed));

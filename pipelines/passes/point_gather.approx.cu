@@ -1,6 +1,5 @@
-#include <glm/gtc/matrix_transform.hpp>
-
 #include "kernels/points/subsurface.h"
+#include "pipelines/lighting/light_table.h"
 #include "pipelines/points/octree.h"
 #include "pipelines/screen/denoising_pass.h"
 
@@ -84,9 +83,7 @@ class PointGather final : public DenoisingPass {
 
   void gather_at_pixels(simt::Stream& stream, const Octree& tree, image::Pixels<Aligned4> light,
                         image::Pixels<float> open) const {
-    const dmat4 scene_from_view =
-        glm::translate(dmat4(1), -tree.origin) * glm::inverse(gbuffer_->sight.view_from_world);
-    const PixelGrid pixels{gbuffer_->surfaces, mat4x3(scene_from_view), step_, light, open};
+    const PixelGrid pixels{gbuffer_->surfaces, pose_of(*gbuffer_, tree.origin), step_, light, open};
     const ivec2 size = light ? light.size : open.size;
     tree.gather(stream, size.x * size.y, [&](const Tree& view, Batch batch) {
       if (method_ == Method::subsurface) {

@@ -1,8 +1,6 @@
-#include <glm/gtc/matrix_transform.hpp>
-
 #include "kernels/rays/truths.h"
+#include "pipelines/lighting/light_table.h"
 #include "pipelines/rays/ray_scene.h"
-#include "pipelines/screen/gbuffer.h"
 
 namespace warpline {
 namespace {
@@ -47,12 +45,10 @@ class RayCast final : public Pass {
     const Array& out =
         output_.set(Array::allocate(stream, Element::f32, effect_ == Effect::depth ? Meaning::distance : Meaning::color,
                                     gbuffer_->extent(), colored ? 4 : 1 + 2 * static_cast<u32>(tinted)));
-    const dmat4 scene_from_view =
-        glm::translate(dmat4(1), -world_.origin()) * glm::inverse(gbuffer_->sight.view_from_world);
     stream.for_each_pixel("rays.cast", out.size,
                           rays::CastRays{.paths = {world_.view(stream), sky_, bounces_},
                                          .surfaces = gbuffer_->surfaces,
-                                         .scene_from_view = mat4x3(scene_from_view),
+                                         .pose = pose_of(*gbuffer_, world_.origin()),
                                          .effect = effect_,
                                          .rays = effect_ == Effect::shadow && light_size_ == 0 ? 1 : rays_,
                                          .seed = seed_,

@@ -7,7 +7,12 @@
 
 namespace warpline::rays {
 
-// Puts the triangles in the order of the leaves. The first node is the root.
-std::vector<Node> build_bvh(std::vector<Triangle>& triangles);
+struct BuiltBvh {
+  std::vector<Node> nodes;  // the first is the root
+  std::vector<Sleeve> sleeves;
+};
+
+// Puts the triangles in the order of the leaves.
+BuiltBvh build_bvh(std::vector<Triangle>& triangles);
 
 }  // namespace warpline::rays

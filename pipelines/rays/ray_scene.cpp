@@ -73,7 +73,9 @@ std::vector<rays::Triangle> RayScene::triangles_of(const std::vector<Placed>& bo
 
 void RayScene::build(simt::Device& device, const std::vector<Placed>& bodies) {
   std::vector<rays::Triangle> triangles = triangles_of(bodies);
-  nodes_ = device.upload(rays::build_bvh(triangles));
+  const rays::BuiltBvh tree = rays::build_bvh(triangles);
+  nodes_ = device.upload(tree.nodes);
+  sleeves_ = device.upload(tree.sleeves);
   triangles_ = device.upload(triangles);
 
   std::vector<rays::Emitter> emitters;
@@ -91,7 +93,7 @@ void RayScene::build(simt::Device& device, const std::vector<Placed>& bodies) {
 
 rays::Scene RayScene::view(simt::Stream& stream) const {
   rays::Scene view = view_;
-  view.bvh = {nodes_.data(), triangles_.data()};
+  view.bvh = {nodes_.data(), sleeves_.data(), triangles_.data()};
   view.triangle_count = triangles_.size();
   view.bodies = stream.parameters(bodies_);
   view.materials = stream.parameters(materials_);

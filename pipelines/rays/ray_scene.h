@@ -36,6 +36,7 @@ class RayScene {
   dvec3 origin_{0};
   rays::Scene view_{};
   simt::Buffer<rays::Node> nodes_;
+  simt::Buffer<rays::Sleeve> sleeves_;
   simt::Buffer<rays::Triangle> triangles_;
   simt::Buffer<rays::Emitter> emitters_;
   std::vector<rays::Body> bodies_;
