@@ -8,9 +8,14 @@
 namespace warpline::culling {
 
 // Boxes are in voxels.
-struct Portal {
-  Extent box;
-  u32 cells[2];
+struct CellGraph {
+  struct alignas(8) Exit {
+    u32 portal, to;
+  };
+  const Extent *cells, *portals;
+  const Exit* exits;       // cell by cell
+  const u32* first_exits;  // of each cell, and their end
+  u32 cell_count, portal_count;
 };
 
 struct CellView {
@@ -44,10 +49,7 @@ struct alignas(16) Opening {
   }
 };
 
-struct PortalWalk {
-  const Extent* cells;
-  const Portal* portals;
-  u32 cell_count, portal_count;
+struct PortalWalk : CellGraph {
   const CellView* cell_views;
   const raster::View* views;
   // For each view.
@@ -59,33 +61,53 @@ struct PortalWalk {
   WL_DEVICE u32* seen_by(u32 view) const { return seen + size_t{view} * (cell_count + 1); }
 };
 
-// A block takes a view.
+// A block takes a view. In each round, a warp looks out of each cell whose opening grew in the round before.
 struct WalkPortals : PortalWalk {
-  static constexpr u32 threads = 512;
-  using Shared = simt::NoShared;
+  static constexpr u32 threads = 1024, words_for_cell = 4;
+  struct Shared {
+    u32 counts[3];  // of the cells of this round, the next and the one after, in turn
+  };
+  u32* scratch;  // for even and odd rounds: a list of cells, and whether each cell is on it
 
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     const CellView& from = cell_views[block.index];
     const raster::View& view = views[block.index];
     Opening* open = openings_of(block.index);
     raster::Box* own_outlines = outlines + size_t{block.index} * portal_count;
     u32* list = seen_by(block.index);
-    if (block.thread == 0) list[0] = 0;
+    const auto waiting = [&](u32 round) {
+      return scratch + (size_t{block.index} * words_for_cell + round % 2) * cell_count;
+    };
+    const auto is_waiting = [&](u32 round) { return waiting(round) + size_t{2} * cell_count; };
+    if (block.thread == 0) {
+      list[0] = 0;
+      waiting(0)[0] = from.first_cell;
+      shared = {{1, 0, 0}};
+    }
     for (u32 cell = block.thread; cell < cell_count; cell += threads) {
       open[cell] = cell == from.first_cell ? Opening::of(view.scissor) : Opening{};
+      is_waiting(0)[cell] = is_waiting(1)[cell] = 0;
     }
     for (u32 portal = block.thread; portal < portal_count; portal += threads) {
-      own_outlines[portal] = Footprint::of(portals[portal].box, from.clip_from_grid, view).pixels;
+      own_outlines[portal] = Footprint::of(portals[portal], from.clip_from_grid, view).pixels;
     }
-    for (bool grown = true; block.any(grown);) {
-      grown = false;
-      for (u32 portal = block.thread; portal < portal_count; portal += threads) {
-        const raster::Box outline = own_outlines[portal];
-        for (u32 side = 0; side < 2 && !outline.empty(); ++side) {
-          const raster::Box through = outline.clipped_to(open[portals[portal].cells[side]].box());
-          if (!through.empty()) grown |= open[portals[portal].cells[1 - side]].add(through);
+    block.sync();
+    const simt::Warp warp = block.warp();
+    for (u32 round = 0; shared.counts[round % 3] != 0; ++round) {
+      if (block.thread == 0) shared.counts[(round + 2) % 3] = 0;
+      for (u32 i = warp.index; i < shared.counts[round % 3]; i += threads / simt::warp_size) {
+        const u32 cell = waiting(round)[i];
+        const raster::Box opening = open[cell].box();
+        for (u32 next = first_exits[cell] + warp.lane; next < first_exits[cell + 1]; next += simt::warp_size) {
+          const Exit exit = exits[next];
+          const raster::Box through = own_outlines[exit.portal].clipped_to(opening);
+          if (through.empty() || !open[exit.to].add(through)) continue;
+          if (simt::atomic_add(is_waiting(round + 1) + exit.to, 1) != 0) continue;
+          waiting(round + 1)[simt::atomic_add(&shared.counts[(round + 1) % 3], 1)] = exit.to;
         }
+        if (warp.lane == 0) is_waiting(round)[cell] = 0;
       }
+      block.sync();
     }
     for (u32 cell = block.thread; cell < cell_count; cell += threads) {
       if (!open[cell].box().empty()) list[1 + simt::atomic_add(list, 1)] = cell;

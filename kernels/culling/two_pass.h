@@ -5,6 +5,7 @@
 
 #include "kernels/culling/instances.h"
 #include "kernels/raster/setup.h"
+#include "kernels/simt/search.h"
 
 namespace warpline::culling {
 
@@ -100,11 +101,9 @@ struct SelectClusters : Selection {
   }
 
   WL_DEVICE KeptCluster find(u32 index, u32 instance_count) const {
-    const KeptInstance* found = instances;
-    for (u32 count = instance_count; count > 1; count -= count / 2) {
-      if (found[count / 2].first_cluster <= index) found += count / 2;
-    }
-    return {found->draw, index - found->first_cluster};
+    const KeptInstance found = instances[simt::count_below(instance_count - 1, index + 1,
+                                                           [&](u32 i) { return instances[i + 1].first_cluster; })];
+    return {found.draw, index - found.first_cluster};
   }
 
   // The second pass finds out again what the first has drawn, which costs less than keeping a bit for every cluster.

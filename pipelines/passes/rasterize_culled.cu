@@ -1,21 +1,16 @@
-#include <glm/gtc/matrix_transform.hpp>
-
-#include "kernels/culling/receivers.h"
 #include "kernels/culling/two_pass.h"
 #include "kernels/simt/algorithms.h"
-#include "pipelines/culling/cells.h"
+#include "pipelines/culling/barriers.h"
 #include "pipelines/culling/instance_index.h"
 #include "pipelines/passes/opaque_pass.h"
 #include "pipelines/raster/capacity.h"
 #include "pipelines/raster/key_stage.h"
-#include "pipelines/screen/gbuffer.h"
-#include "pipelines/screen/images.h"
-#include "pipelines/zeros.h"
 
 namespace warpline {
 namespace {
 
 using culling::DepthPyramid;
+using culling::Held;
 using culling::Horizon;
 using culling::Tally;
 using culling::Verdict;
@@ -23,13 +18,6 @@ using culling::Verdict;
 constexpr u64 max_pairs = 1 << 24, max_clusters = 1U << 31;
 // With no better guess, the instances that cover this share of the view's height are drawn first.
 constexpr float occluder_share = 1.0F / 16;
-
-// A value with the handle to its memory.
-template <class View>
-struct Held {
-  View view{};
-  std::shared_ptr<void> memory;
-};
 
 // A frame's depth, for the next frame to guess from.
 struct Occluders {
@@ -40,66 +28,6 @@ struct Occluders {
 };
 
 dmat4 clip_from_world(const Sight& sight) { return sight.projection * sight.view_from_world; }
-dvec3 eye_of(const Sight& sight) { return glm::inverse(sight.view_from_world)[3]; }
-
-Held<DepthPyramid> depth_pyramid(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
-                                 Horizon first = {}, Horizon second = {}) {
-  constexpr i32 padding = culling::Barriers::padding;
-  const i32 bits = keys != nullptr ? 0 : Horizon::tile_bits - 1;
-  const ivec2 size = ((ivec2(frame.size) - 1) >> bits) + 1;
-  const i32 rows = divide_up(size.y, padding) * padding;
-  const culling::Barriers barriers{size, rows, divide_up<u64>(u64{1} << 32, rows / padding), keys, {first, second}};
-  const auto made =
-      build_pyramid<float>(stream, "culling.pyramid", ivec2(size.x, rows * frame.size.z), barriers, image::JoinLeast{});
-  return {{made.view(), rows, bits}, made.memory};
-}
-
-Held<Horizon> empty_horizon(simt::Stream& stream, std::string_view name, uvec3 size) {
-  const ivec2 tiles = ((ivec2(size) - 1) >> Horizon::tile_bits) + 1;
-  const auto buffer = allocate_zeros<u32>(stream, name, size_t{size.z} * tiles.x * tiles.y);
-  return {{buffer.data(), tiles}, buffer.memory()};
-}
-
-Held<Horizon> look_through_portals(simt::Stream& stream, const Cells& cells, const raster::Frame& frame,
-                                   const std::vector<Sight>& sights) {
-  const dmat4 world_from_grid = glm::scale(glm::translate(dmat4(1), cells.grid.origin), dvec3(cells.grid.voxel_size));
-  std::vector<culling::CellView> views;
-  for (const Sight& sight : sights) {
-    const dmat4 clip_from_grid = sight.projection * (sight.view_from_world * world_from_grid);
-    views.push_back({clip_from_grid, glm::inverse(clip_from_grid), cells.around(eye_of(sight))});
-  }
-  const auto outlines = stream.allocate<raster::Box>(views.size() * cells.portals.size());
-  const auto openings = stream.allocate<culling::Opening>(views.size() * cells.boxes.size());
-  const auto seen = stream.allocate<u32>(views.size() * (cells.boxes.size() + 1));
-  const culling::PortalWalk walk{cells.boxes.data(),
-                                 cells.portals.data(),
-                                 static_cast<u32>(cells.boxes.size()),
-                                 static_cast<u32>(cells.portals.size()),
-                                 stream.parameters(views),
-                                 frame.views,
-                                 outlines.data(),
-                                 openings.data(),
-                                 seen.data()};
-  Held<Horizon> horizon = empty_horizon(stream, "culling.portals", frame.size);
-  stream.launch("culling.portals", frame.size.z, culling::WalkPortals{walk});
-  stream.for_each_pixel("culling.portals", uvec3(horizon.view.size, frame.size.z),
-                        culling::FindHorizon{walk, horizon.view});
-  return horizon;
-}
-
-culling::Receivers receivers_of(simt::Stream& stream, const GBuffer& gbuffer, const raster::Frame& frame,
-                                const std::vector<Sight>& sights) {
-  std::vector<culling::LightView> lights;
-  for (const Sight& sight : sights) {
-    const dmat4 light_from_view = sight.view_from_world * glm::inverse(gbuffer.sight.view_from_world);
-    const dmat4 clip_from_view = sight.projection * light_from_view;
-    const double texels = std::min(std::abs(sight.projection[0][0]) * sight.size.width,
-                                   std::abs(sight.projection[1][1]) * sight.size.height);
-    lights.push_back({clip_from_view, glm::inverse(light_from_view)[sight.projection[2][3] == 0 ? 2 : 3],
-                      static_cast<float>(2 / texels)});
-  }
-  return {gbuffer.surfaces, stream.parameters(lights), frame.views, frame.size.z};
-}
 
 class RasterizeCulled final : public OpaquePass {
  public:
@@ -162,15 +90,15 @@ class RasterizeCulled final : public OpaquePass {
     if (only_lists()) return;
 
     const culling::Receivers receivers =
-        receivers_ ? receivers_of(stream, *receivers_, frame, list_.sights()) : culling::Receivers{};
+        receivers_ ? culling::receivers_of(stream, *receivers_, frame, list_.sights()) : culling::Receivers{};
     Held<Horizon> needed, through_portals;
     if (receivers_ && culls_casters_) {
-      needed = empty_horizon(stream, "culling.receivers", frame.size);
+      needed = culling::empty_horizon(stream, "culling.receivers", frame.size);
       stream.for_each_pixel("culling.receivers", receivers_->extent(), culling::MarkReceivers{receivers, needed.view});
     }
-    if (cells_) through_portals = look_through_portals(stream, *cells_, frame, list_.sights());
+    if (cells_) through_portals = culling::look_through_portals(stream, *cells_, frame, list_.sights());
     const auto foreseen = needed.memory || cells_
-                              ? depth_pyramid(stream, frame, nullptr, needed.view, through_portals.view)
+                              ? culling::depth_pyramid(stream, frame, nullptr, needed.view, through_portals.view)
                               : Held<DepthPyramid>{};
 
     drawing.keys = allocate_keys(stream, frame);
@@ -180,7 +108,7 @@ class RasterizeCulled final : public OpaquePass {
                          occlusion_ && !cells_ ? occluder_share : 0};
     run_pass(stream, drawing, sieve, 0);
     if (occlusion_) {
-      const auto drawn = depth_pyramid(stream, frame, drawing.keys, needed.view);
+      const auto drawn = culling::depth_pyramid(stream, frame, drawing.keys, needed.view);
       sieve.drawn = drawn.view;
       run_pass(stream, drawing, sieve, 1);
     }
@@ -227,7 +155,7 @@ class RasterizeCulled final : public OpaquePass {
     for (size_t view = 0; view < remembered.size(); ++view) {
       const Sight& sight = list_.sights()[view];
       matrices.push_back({sight.view_from_world, sight.projection, clip_from_world(list_.previous_sights()[view]),
-                          clip_from_world(remembered[view]), eye_of(sight)});
+                          clip_from_world(remembered[view]), culling::eye_of(sight)});
     }
     const auto allocate = [&]<class T>(T*& array, size_t count) {
       array = static_cast<T*>(drawing.memory.emplace_back(stream.allocate<T>(count).memory()).get());
@@ -301,7 +229,9 @@ class RasterizeCulled final : public OpaquePass {
 
   void write_outputs(simt::Stream& stream, const Drawing& drawing, const culling::Receivers& receivers) {
     const raster::Frame& frame = drawing.frame;
-    if (occluders_.wanted) occluders_.set({depth_pyramid(stream, frame, drawing.keys), frame.size, list_.sights()});
+    if (occluders_.wanted) {
+      occluders_.set({culling::depth_pyramid(stream, frame, drawing.keys), frame.size, list_.sights()});
+    }
     if (wants_keys()) resolve(stream, frame, drawing.scene);
     if (shadow_.wanted) {
       const auto shadow = allocate_output<float>(stream, shadow_, Meaning::plain, receivers_->size());
