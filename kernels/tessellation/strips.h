@@ -10,6 +10,7 @@
 #pragma once
 
 #include "kernels/raster/setup.h"
+#include "kernels/simt/search.h"
 
 namespace warpline::tessellation {
 
@@ -92,10 +93,7 @@ struct Runs {
 
   // The last source from `first` to `last` that starts at the slot or before it.
   WL_DEVICE u32 search(u32 slot, u32 first, u32 last) const {
-    for (u32 count = last - first + 1; count > 1; count -= count / 2) {
-      if (offsets[first + count / 2] <= slot) first += count / 2;
-    }
-    return first;
+    return first + simt::count_below(last - first, slot + 1, [&](u32 i) { return offsets[first + 1 + i]; });
   }
 
   WL_DEVICE Slot find(u32 slot) const {

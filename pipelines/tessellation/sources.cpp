@@ -1,10 +1,9 @@
 #include "pipelines/tessellation/sources.h"
 
+#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_sort.h>
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 #include <span>
 
 #include "kernels/image/sampling.h"
@@ -13,6 +12,7 @@ namespace warpline {
 namespace {
 
 using tessellation::Patch;
+using Wide = __uint128_t;
 
 // A corner or an edge, named by three times its patch plus its place in it.
 struct Part {
@@ -22,19 +22,24 @@ struct Part {
   u32 next(u32 steps) const { return (own + steps) % 3; }
 };
 
-// Calls `visit` with each run of parts that have the same key, in input order.
-template <class Key, class Visit>
-void for_each_group(std::vector<Patch>& patches, const std::vector<Key>& keys, const Visit& visit) {
-  std::vector<std::pair<Key, u32>> sorted(keys.size());
-  for (u32 i = 0; i < keys.size(); ++i) sorted[i] = {keys[i], i};
+// Calls `visit` with each set of parts that have the same key, in input order. Sets are visited in parallel.
+template <class KeyOf, class Visit>
+void for_each_group(std::span<Patch> patches, const KeyOf& key_of, const Visit& visit) {
+  const auto part_at = [&](u32 i) { return Part{&patches[i / 3], i % 3}; };
+  // A key takes 96 bits at most, and its part's number the rest.
+  std::vector<Wide> sorted(3 * patches.size());
+  tbb::parallel_for(size_t{0}, sorted.size(), [&](size_t i) { sorted[i] = Wide{key_of(part_at(i))} << 32 | i; });
   tbb::parallel_sort(sorted);
-  std::vector<Part> group;
-  for (size_t i = 0; i < sorted.size(); ++i) {
-    group.push_back({&patches[sorted[i].second / 3], sorted[i].second % 3});
-    if (i + 1 < sorted.size() && sorted[i + 1].first == sorted[i].first) continue;
-    visit(group);
-    group.clear();
-  }
+  tbb::parallel_for(tbb::blocked_range<size_t>(0, sorted.size()), [&](const auto& range) {
+    std::vector<Part> group;
+    for (size_t first = range.begin(); first < range.end(); ++first) {
+      const auto is_alike = [&](size_t i) { return i < sorted.size() && sorted[i] >> 32 == sorted[first] >> 32; };
+      if (is_alike(first - 1)) continue;
+      group.clear();
+      for (size_t i = first; is_alike(i); ++i) group.push_back(part_at(static_cast<u32>(sorted[i])));
+      visit(group);
+    }
+  });
 }
 
 vec3 face_normal(const Patch& patch) {
@@ -42,28 +47,30 @@ vec3 face_normal(const Patch& patch) {
   return direction_of(glm::cross(direction_of(at[1] - at[0]), direction_of(at[2] - at[0])));
 }
 
-void add_patches(const Geometry& geometry, std::vector<Patch>& patches) {
-  if (geometry.topology != raster::Topology::triangles) return;
-  for (size_t first = 0; first < geometry.indices.size() / 3 * 3; first += 3) {
-    Patch& patch = patches.emplace_back();
+size_t patch_count(const Geometry& geometry) {
+  return geometry.topology == raster::Topology::triangles ? geometry.primitive_count() : 0;
+}
+
+void fill_patches(const Geometry& geometry, Patch* patches) {
+  tbb::parallel_for(size_t{0}, patch_count(geometry), [&](size_t index) {
+    Patch& patch = patches[index] = {};
     for (u32 corner = 0; corner < 3; ++corner) {
-      const u32 vertex = geometry.indices[first + corner];
+      const u32 vertex = geometry.indices[3 * index + corner];
       patch.shape.corners[corner] = geometry.positions[vertex];
       if (!geometry.normals.empty()) patch.normals[corner] = direction_of(geometry.normals[vertex]);
       if (!geometry.uvs.empty()) patch.uvs[Patch::inside][corner] = {geometry.uvs[vertex]};
     }
-  }
+  });
 }
 
 // Gives the same number to corners at the same place.
-std::vector<u32> share_corners(std::vector<Patch>& patches) {
-  std::vector<std::array<u32, 3>> places;
-  for (const Patch& patch : patches) {
-    for (const vec3& corner : patch.shape.corners) places.push_back(bit_cast<std::array<u32, 3>>(corner + 0.0F));
-  }
-  std::vector<u32> numbers(places.size());
-  u32 number = 0;
-  for_each_group(patches, places, [&](const std::vector<Part>& group) {
+std::vector<u32> share_corners(std::span<Patch> patches) {
+  const auto place_of = [](const Part& corner) {
+    const auto bits = bit_cast<uvec3>(corner.patch->shape.corners[corner.own] + 0.0F);
+    return Wide{bits.x} << 64 | Wide{bits.y} << 32 | bits.z;
+  };
+  std::vector<u32> numbers(3 * patches.size());
+  for_each_group(patches, place_of, [&](const std::vector<Part>& group) {
     vec3 sum(0);
     for (const Part& part : group) {
       const auto& at = part.patch->shape.corners;
@@ -80,23 +87,21 @@ std::vector<u32> share_corners(std::vector<Patch>& patches) {
       if (patch->normals[own] == vec3(0)) {
         patch->normals[own] = glm::dot(direction, face_normal(*patch)) > crease ? direction : face_normal(*patch);
       }
-      numbers[3 * (patch - patches.data()) + own] = number;
+      numbers[3 * (patch - patches.data()) + own] = 3 * (group[0].patch - patches.data()) + group[0].own;
     }
-    ++number;
   });
   return numbers;
 }
 
-void share_edges(std::vector<Patch>& patches, const std::vector<u32>& numbers) {
+void share_edges(std::span<Patch> patches, const std::vector<u32>& numbers) {
   const auto end_of = [&](const Part& edge, u32 steps) {
     return numbers[3 * (edge.patch - patches.data()) + edge.next(steps)];
   };
-  std::vector<std::pair<u32, u32>> ends;
-  for (u32 i = 0; i < numbers.size(); ++i) {
-    const Part edge{&patches[i / 3], i % 3};
-    ends.emplace_back(std::minmax({end_of(edge, 1), end_of(edge, 2)}));
-  }
-  for_each_group(patches, ends, [&](const std::vector<Part>& group) {
+  const auto ends_of = [&](const Part& edge) {
+    const u64 from = end_of(edge, 1), to = end_of(edge, 2);
+    return least(from, to) << 32 | greatest(from, to);
+  };
+  for_each_group(patches, ends_of, [&](const std::vector<Part>& group) {
     vec3 bulge(0);
     for (const Part& edge : group) {
       const vec3 along = edge.patch->shape.corners[edge.next(2)] - edge.patch->shape.corners[edge.next(1)];
@@ -126,12 +131,11 @@ void PatchStore::update(simt::Device& device, const DrawList& list) {
   if (std::ranges::equal(wanted, patches_, [](const auto& a, const auto& b) { return a.first == b.first; })) return;
 
   for (const auto& [node, parts] : meshes) {
-    std::vector<Patch> patches;
     std::vector<size_t> starts{0};
-    for (const auto& geometry : parts) {
-      add_patches(*on_host(geometry), patches);
-      starts.push_back(patches.size());
-    }
+    for (const auto& geometry : parts) starts.push_back(starts.back() + patch_count(*geometry));
+    const auto memory = std::make_unique_for_overwrite<Patch[]>(starts.back());
+    const std::span patches(memory.get(), starts.back());
+    for (size_t i = 0; i < parts.size(); ++i) fill_patches(*on_host(parts[i]), patches.data() + starts[i]);
     share_edges(patches, share_corners(patches));
     for (size_t i = 0; i < parts.size(); ++i) {
       const auto& buffer = wanted[parts[i]] = device.allocate<Patch>(starts[i + 1] - starts[i]);
