@@ -1,4 +1,5 @@
 // Every shipped pipeline that draws a scene of its own, by each of its methods. With the standard inputs, it is Sponza.
+// Then some that were not tuned for.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,7 +39,47 @@ void add_cases(Bench& bench) {
   }
 }
 
-const CaseGroup group("pipelines", add_cases);
+// Thin, so that no ray ends early, and so near that it fills the frame.
+Graph fog() {
+  using Numbers = std::vector<double>;
+  Graph graph;
+  graph.add("box", "field", {{"kind", "box"}});
+  graph.add("fog", "volume", {{"field", "@box"}, {"extinction", 0.7}});
+  graph.add("sun", "light", {{"direction", Numbers{-0.6, -0.55, -0.5}}});
+  graph.add("view", "camera",
+            {{"eye", Numbers{0.3, 0.2, 2.2}}, {"target", Numbers{0, 0, 0}}, {"near", 0.01}, {"far", 20}});
+  graph.add("lit", "deep_shadows", {{"volume", "@fog"}, {"mesh", "@sun"}});
+  graph.add("draw", "march_volume", {{"volume", "@lit"}, {"camera", "@view"}});
+  return graph;
+}
+
+Graph rays_in(const Subject& subject) {
+  Graph graph;
+  graph.add_constant("scene", subject.scene);
+  graph.add_constant("view", subject.cameras);
+  graph.add("gbuffer", "gbuffer", {{"mesh", "@scene"}, {"camera", "@view"}});
+  graph.add("draw", "ray_cast", {{"mesh", "@scene"}, {"gbuffer", "@gbuffer"}, {"rays", 16}});
+  return graph;
+}
+
+void add_odd_cases(Bench& bench) {
+  const auto add = [&](const std::string& name, const std::string& variant, const Request& request) {
+    bench.suite.add(fmt::format("odd/{}/{}", name, variant), [=, &bench] {
+      return std::make_unique<Scheduler>(bench.device, load_pipeline(name, request).graph);
+    });
+  };
+  add("particles", "huge", {{{"count", 1000}, {"radius", 30}}});
+  add("particles", "crowded", {{{"size", "97x61"}}});
+  add("particles", "exact", {{{"shadows", "exact"}}});
+  add("portals", "4096_rooms", {{{"rooms", 64}}});
+  const std::vector<std::string> drawn{"draw.output"};
+  bench.suite.add("odd/volumes/fog", [=, &bench] { return std::make_unique<Scheduler>(bench.device, fog(), drawn); });
+  bench.suite.add("odd/truth/slivers", [=, &bench] {
+    return std::make_unique<Scheduler>(bench.device, rays_in(bench.subjects.get("slivers")), drawn);
+  });
+}
+
+const CaseGroup group("pipelines", add_cases), odd_group("pipelines on odd inputs", add_odd_cases);
 
 }  // namespace
 }  // namespace warpline::bench
