@@ -23,11 +23,21 @@ WL_DEVICE Shortfalls nearest_alone(Shortfalls all) {
 
 using Triangle = raster::Interpolator<shading::CutoutVertexShader::Varyings>;
 
+// The pixels that show a masked material beside something else, in any order. There is room for all.
+struct MaskedPixels {
+  u32* count;
+  u32* places;  // y above x, in 16 bits each
+
+  WL_DEVICE void add(ivec2 pixel) const { places[simt::atomic_add(count, 1U)] = pixel.y << 16 | pixel.x; }
+  WL_DEVICE ivec2 operator[](u32 index) const { return {places[index] & 0xFFFF, places[index] >> 16}; }
+};
+
 struct FindEdgeDistances {
+  static constexpr u32 blocks_per_processor = 6;
   VisibleTriangles visible;
   bool keeps_all_sides;
   Pixels<Shortfalls> out;
-  Pixels<u8> masked_sides;  // the open sides of pixels that show a masked material; null if there is none
+  MaskedPixels masked;
 
   // A bit for each neighbour that shows something else.
   WL_DEVICE u32 open_sides(ivec2 pixel) const {
@@ -61,24 +71,21 @@ struct FindEdgeDistances {
         if ((sides >> side & 1) != 0) all |= shortfall_of(distances[side]) << 8 * side;
       }
       if (!keeps_all_sides) all = nearest_alone(all);
+      if (draw->cutout) masked.add(pixel);
     }
     out[pixel] = all;
-    if (masked_sides) masked_sides[pixel] = draw != nullptr && draw->cutout ? sides : 0;
   }
 };
 
-// Adds the edges where alpha crosses its cutoff between a pixel and its neighbour.
+// Adds the edges where alpha crosses its cutoff between a pixel and its neighbour. Five lanes take a pixel: one for
+// each side, and the last for its centre.
 struct FindMaskDistances {
-  static constexpr u32 threads = SmallTile::threads;
-  static constexpr u32 blocks_per_processor = 4;
-  static constexpr u32 centre = 4;  // comes after the sides
-  struct Shared {
-    float margins[(centre + 1) * threads];
-    simt::Marked<threads, (centre + 1) * threads> marked;
-  };
+  static constexpr u32 threads = 128, blocks_per_processor = 8;
+  static constexpr u32 centre = 4, lanes = centre + 1, per_warp = simt::warp_size / lanes;
+  using Shared = simt::NoShared;
   VisibleTriangles visible;
   bool keeps_all_sides;
-  Pixels<const u8> masked_sides;
+  MaskedPixels masked;
   Pixels<Shortfalls> shortfalls;
 
   // How far the alpha of a pixel's triangle is above its cutoff, at that pixel or beside it.
@@ -95,28 +102,26 @@ struct FindMaskDistances {
     return shader(fragment, mask) - mask.cutoff;
   }
 
-  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    const SmallTile tile(block, shortfalls.size);
-    const ivec2 pixel = tile.corner + SmallTile::offset_of(block.thread);
-    const u32 sides = masked_sides.holds(pixel) ? masked_sides[pixel] : 0,
-              places = sides != 0 ? sides | 1 << centre : 0;
-    if (!block.any(sides != 0)) return;
-    shared.marked.for_each(
-        block, [&](u32 item) { return (places >> item / threads & 1) != 0; },
-        [&](u32 item) {
-          shared.margins[item] = margin_at(tile.corner + SmallTile::offset_of(item % threads), item / threads);
-        });
-    block.sync();
-    if (sides == 0) return;
-    Shortfalls all = shortfalls[pixel];
-    const float here = shared.margins[centre * threads + block.thread];
-    for (u32 left = sides; left != 0;) {
-      const u32 side = take_highest_bit(left);
-      const float fall = here - shared.margins[side * threads + block.thread];
-      const u32 shortfall = fall > 0 ? shortfall_of(here / fall) : 0;
-      if (shortfall > byte_of(all, side)) all += (shortfall - byte_of(all, side)) << 8 * side;
+  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+    const simt::Warp warp = block.warp();
+    const u32 count = *masked.count, place = warp.lane % lanes;
+    const u32 first_lane = least(warp.lane / lanes, per_warp - 1) * lanes;
+    for (u32 first = block.warp_in_launch() * per_warp; first < count; first += block.warps_in_launch() * per_warp) {
+      const u32 index = first + warp.lane / lanes;
+      const ivec2 pixel = masked[least(index, count - 1)];
+      const bool is_needed = all_of(index < count, warp.lane < per_warp * lanes) &&
+                             (place == centre || visible.id_at(pixel + step_to(place)) != visible.id_at(pixel));
+      const float margin = is_needed ? margin_at(pixel, place) : 0;
+      const float here = warp.shuffle_value(margin, first_lane + centre), fall = here - margin;
+      const u32 own = is_needed && fall > 0 ? shortfall_of(here / fall) : 0;
+      const Shortfalls of_edges = is_needed && place == centre ? shortfalls[pixel] : 0;
+      Shortfalls all = 0;
+      WL_UNROLL
+      for (u32 side = 0; side < 4; ++side) {
+        all |= greatest(warp.shuffle(own, first_lane + side), byte_of(of_edges, side)) << 8 * side;
+      }
+      if (is_needed && place == centre) shortfalls[pixel] = keeps_all_sides ? all : nearest_alone(all);
     }
-    shortfalls[pixel] = keeps_all_sides ? all : nearest_alone(all);
   }
 };
 

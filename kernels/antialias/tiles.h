@@ -3,6 +3,7 @@
 
 #include "kernels/image/pixels.h"
 #include "kernels/simt/marked.h"
+#include "kernels/simt/prefetch.h"
 
 namespace warpline::antialias {
 
@@ -26,11 +27,20 @@ struct SquareTile {
   using Marked = simt::Marked<threads, pixels>;
   ivec2 corner, image_size;
 
-  WL_DEVICE SquareTile(const simt::Block& block, ivec2 size) : image_size(size) {
-    const u32 columns = grid(size).x;
-    // From the bottom up, as what the previous launch wrote last is still in the cache.
-    const u32 index = block.count - 1 - block.index;
-    corner = ivec2(index % columns, index / columns) * side;
+  WL_DEVICE SquareTile(const simt::Block& block, ivec2 size) : image_size(size) { corner = corner_of(block, 0); }
+
+  // From the bottom up, as what the previous launch wrote last is still in the cache.
+  WL_DEVICE ivec2 corner_of(const simt::Block& block, u32 later) const {
+    const u32 columns = grid(image_size).x, index = block.count - 1 - block.index - later;
+    return ivec2(index % columns, index / columns) * side;
+  }
+
+  // Keeps memory busy while this block computes: it fetches the tile of one that will start about when this one ends.
+  WL_DEVICE void prefetch_later_tile(const simt::Block& block, Pixels<const Aligned4> image) const {
+    constexpr u32 later = 512;
+    if (block.index + later >= block.count) return;
+    const ivec2 pixel = corner_of(block, later) + offset_of(block.thread * Marked::rounds);
+    if (image.holds(pixel)) simt::prefetch(&image[pixel]);
   }
 
   static WL_DEVICE ivec2 grid(ivec2 size) { return (size + side - 1) / side; }
@@ -90,6 +100,7 @@ WL_DEVICE void copy_and_find_luma(const simt::Block& block, const Tile& tile, Pi
     luma[offset] = luma_of(colors[i]);
     if (out.holds(tile.corner + offset)) out[tile.corner + offset] = {colors[i]};
   }
+  tile.prefetch_later_tile(block, in);
 }
 
 }  // namespace warpline::antialias

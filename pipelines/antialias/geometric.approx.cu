@@ -1,5 +1,6 @@
 #include "kernels/antialias/edge_distances.h"
 #include "kernels/antialias/sraa.h"
+#include "kernels/simt/fill.h"
 #include "pipelines/antialias/geometric.h"
 #include "pipelines/screen/gbuffer.h"
 
@@ -43,12 +44,14 @@ void GeometricMethods::record(simt::Stream& stream, Pixels<const Aligned4> in, P
   }
   const bool all_sides = method_ == Method::deaa;
   const auto shortfalls = allocate_pixels<Shortfalls>(stream, in.size);
-  const auto masked = list_.has_cutouts() ? allocate_pixels<u8>(stream, in.size) : HeldPixels<u8>{};
+  const auto places = stream.allocate<u32>(list_.has_cutouts() ? frame.pixel_count() : 0);
+  const auto count = stream.allocate<u32>(list_.has_cutouts() ? 1 : 0);
+  const MaskedPixels masked{count.data(), places.data()};
+  stream.for_each("antialias.masks.clear", count.size(), simt::Fill<u32>{count.data()});
   stream.for_each_pixel("antialias.distances", frame.size, FindEdgeDistances{visible, all_sides, shortfalls, masked});
-  if (masked) {
-    stream.launch("antialias.masks", SmallTile::count(in.size),
-                  FindMaskDistances{visible, all_sides, masked, shortfalls});
-  }
+  stream.launch_resident("antialias.masks",
+                         divide_up<u64>(places.size() * FindMaskDistances::lanes, FindMaskDistances::threads),
+                         FindMaskDistances{visible, all_sides, masked, shortfalls});
   stream.for_each_pixel("antialias.blend", frame.size, BlendByDistances{in, shortfalls, visible.keys, all_sides, out});
 }
 
