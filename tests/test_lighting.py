@@ -6,26 +6,7 @@ import numpy as np
 import pytest
 from conftest import Gltf
 from helpers import array_node, courtyard, rms
-
-FRONT = {"pass": "camera", "eye": [0, 0, 4], "target": [0, 0, 0], "ortho_height": 2, "near": 0.1, "far": 9}
-
-
-def lit(**keys):
-    return {"pass": "deferred_lighting", "gbuffer": "@gbuffer", **keys}
-
-
-def from_the_front(mesh, side=24):
-    gbuffer = {"pass": "gbuffer", "mesh": mesh, "camera": "@view", "size": f"{side}x{side}"}
-    return {"view": FRONT, "gbuffer": gbuffer}
-
-
-def ball(**material):
-    shape = {"pass": "shape", "kind": "sphere", "detail": 8}
-    return {"shape": shape, "ball": {"pass": "material", "mesh": "@shape", **material}} | from_the_front("@ball")
-
-
-def unit(vectors):
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+from lit_scenes import FRONT, ball, lit, unit
 
 
 def brdf_times_cosine(normal, to_light, color, metallic, roughness):
@@ -82,23 +63,30 @@ def test_gltf_lights_against_numpy(render):
 
 
 @pytest.mark.parametrize(
-    ("lens", "scale", "offset", "overlap"),
-    [({"vfov_deg": 50}, 1, 0, 12), ({"ortho_height": 9e-3}, 1e-3, 0, 12), ({"vfov_deg": 120}, 100, 1e9, 1e5)],
-    ids=["perspective", "tiny and orthographic", "far off with every light in each tile"],
+    ("lens", "scale", "offset", "size", "lamps"),
+    [
+        ({"vfov_deg": 50}, 1, 0, "61x35", {"count": 1100, "overlap": 12}),
+        ({"ortho_height": 9e-3}, 1e-3, 0, "61x35", {"count": 1100, "overlap": 12}),
+        ({"vfov_deg": 120}, 100, 1e9, "17x9", {"count": 17000, "overlap": 300}),
+    ],
+    ids=["perspective", "tiny and orthographic", "far off with crowded tiles"],
 )
-def test_tiles_lose_no_light(render, lens, scale, offset, overlap):
+def test_tiles_lose_no_light(render, lens, scale, offset, size, lamps):
     eye = (np.array([1.2, 3.3, 6.2]) * scale + offset).tolist()
-    nodes = courtyard("61x35") | {
+    nodes = courtyard(size) | {
         "scene": {"pass": "place", "mesh": "@stage.mesh", "scale": scale, "translate": [offset] * 3},
         "view": {"pass": "camera", "mesh": "@scene", "eye": eye, "target": [offset] * 3, **lens},
-        "lamps": {"pass": "scatter_lights", "mesh": "@scene", "count": 1100, "overlap": overlap},
+        "lamps": {"pass": "scatter_lights", "mesh": "@scene", **lamps},
         "table": {"pass": "light_table", "mesh": "@lamps"},
         "sun": {"pass": "light_table", "mesh": "@scene"},
         "dark": lit(lights="@sun"),
         **{method: lit(lights="@table", method=method) for method in ("all", "tiled", "prepass")},
     }
     nodes["gbuffer"] |= {"mesh": "@scene", "camera": "@view"}
-    truth, tiled, prepass, dark = render(nodes, "all", "tiled", "prepass", "dark")
+    truth, tiled, prepass, dark, *diffuse = render(
+        nodes, "all", "tiled", "prepass", "dark", "tiled.diffuse", "all.diffuse"
+    )
+    np.testing.assert_allclose(*diffuse, rtol=1e-4, atol=1e-6)
     np.testing.assert_allclose(tiled, truth, rtol=1e-4, atol=1e-6)
     truth, prepass, dark = (image / (1 + image) for image in (truth, prepass, dark))
     assert 0 < rms(prepass, truth) < min(0.02, 0.2 * rms(dark, truth))

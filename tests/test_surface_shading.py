@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from conftest import Gltf
 from helpers import array_node, rms
+from lit_scenes import ball, from_the_front, lit, unit
 from PIL import Image
-from test_lighting import ball, from_the_front, lit, unit
 
 # d'Eon and Luebke's variances in square millimetres, and their weights in each channel.
 VARIANCES = np.array([0.0064, 0.0484, 0.187, 0.567, 1.99, 7.41])

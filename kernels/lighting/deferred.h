@@ -2,9 +2,10 @@
 // channels before it looks at any colour.
 #pragma once
 
+#include "kernels/lighting/crowded_tiles.h"
 #include "kernels/lighting/environment.h"
 #include "kernels/lighting/irradiance_volume.h"
-#include "kernels/lighting/light_tiles.h"
+#include "kernels/screen/light_share.h"
 
 namespace warpline::lighting {
 
@@ -78,104 +79,59 @@ struct ShadeTiles {
   using Shared = LampQueues;
   Composer composer;
   Lights lights;
-  Shadow shadow;
+  screen::LightShare shadow;  // of the first light
+  CrowdedTiles crowded;
   bool culls;
   // If set, it gets the diffuse light and the specular light's luminance, and nothing is composed.
   Pixels<Aligned4> light_buffer;
 
-  struct Point {
-    vec3 position;
-    shading::Microfacets facets;
-    float roughness;
-    shading::Gathered sums;
-  };
-
-  // The sky's has no normal, and so takes no light.
-  WL_DEVICE Point point_at(ivec2 pixel, float distance) const {
-    const screen::Surfaces& surfaces = composer.surfaces;
-    const vec4 normal = surfaces.normals.load(pixel);
-    const vec3 seen = surfaces.view.position(vec2(pixel) + 0.5F, distance);
-    const Pose& pose = composer.pose;
-    return {pose.point(seen),
-            shading::Microfacets::of(distance > 0 ? pose.turn * vec3(normal) : vec3(0),
-                                     pose.turn * surfaces.view.to_eye(seen), normal.w),
-            normal.w};
-  }
-
-  WL_DEVICE void gather_lamps(const simt::Warp& warp, LampQueue& queue, const Tile& tile,
-                              Point (&points)[Tile::per_lane]) const {
-    const auto gather = [&](const shading::Lamp& lamp) {
-      const shading::Arrival first = lamp.arrival(points[0].position), second = lamp.arrival(points[1].position);
-      points[0].facets.gather(first, points[0].sums);
-      points[1].facets.gather(second, points[1].sums);
-    };
+  WL_DEVICE void gather_lamps(const simt::Block& block, LampQueue& queue, LitTile& lit) const {
     if (!culls) {
       WL_NO_UNROLL
-      for (u32 i = 0; i < lights.group_count * simt::warp_size; ++i) gather(shading::Lamp(lights.lamps[i]));
+      for (u32 i = 0; i < lights.group_count * simt::warp_size; ++i) lit.gather(shading::Lamp(lights.lamps[i]));
       return;
     }
-    const TileBounds bounds = TileBounds::of(warp, tile, composer.surfaces.view, composer.pose);
-    // A box around the tile's planes tells which lamps are behind all of them.
-    const auto greatest_of = [&](const auto& of_point) {
-      return greatest_in(warp, fmaxf(tile.distances[0] > 0 ? of_point(points[0]) : -3e38F,
-                                     tile.distances[1] > 0 ? of_point(points[1]) : -3e38F));
-    };
-    vec3 low, high;
-    WL_UNROLL
-    for (i32 axis = 0; axis < 3; ++axis) {
-      low[axis] = -greatest_of([&](const Point& point) { return -point.facets.normal[axis]; });
-      high[axis] = greatest_of([&](const Point& point) { return point.facets.normal[axis]; });
-    }
-    const float height =
-        greatest_of([&](const Point& point) { return glm::dot(point.facets.normal, bounds.start - point.position); });
-    const auto is_in_front = [&](const shading::Lamp& lamp) {
-      const vec3 offset = lamp.position - bounds.start;
-      return glm::dot(glm::max(low * offset, high * offset), vec3(1)) + height > 0;
-    };
-    queue.for_each(warp, lights, bounds, is_in_front, gather);
+    const simt::Warp warp = block.warp();
+    const TileBounds bounds = TileBounds::of(warp, lit.tile, composer.surfaces.view, composer.pose);
+    const i32 most_lamps = crowded.count != nullptr ? CrowdedTiles::first_lamps : Reading::no_limit;
+    const u32 unread = lit.gather_lamps(warp, queue, lights, bounds, {.most_lamps = most_lamps});
+    if (unread != 0 && warp.lane == 0) crowded.add({block.warp_in_launch(), unread});
   }
 
-  WL_DEVICE void finish(ivec2 pixel, float distance, const Point& point) const {
+  WL_DEVICE void finish(ivec2 pixel, float distance, const LitTile::Point& point) const {
     if (light_buffer) {
-      light_buffer[pixel] = {{point.sums.diffuse, image::luminance_of(point.sums.specular)}};
+      light_buffer[pixel] = {point.for_light_buffer()};
     } else if (distance > 0) {
-      const vec4 color = composer.surfaces.colors.load(pixel);
-      composer.draw(pixel, {point.position, point.facets.normal, point.facets.to_eye, color, color.w, point.roughness},
-                    point.sums);
+      composer.draw(pixel, point.surface(composer.surfaces.colors.load(pixel)), point.sums);
     } else {
       composer.draw_sky(pixel);
     }
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    const Tile tile = Tile::of(block, composer.surfaces);
+    const Tile tile = Tile::of(block.warp(), block.warp_in_launch(), composer.surfaces);
     if (!light_buffer) {
       tile.prefetch(composer.surfaces.colors, composer.surfaces.emissions, composer.ambient.occlusion,
                     composer.ambient.indirect);
     }
-    Point points[Tile::per_lane];
-    vec3 lit[Tile::per_lane];
-    WL_UNROLL
-    for (u32 i = 0; i < Tile::per_lane; ++i) {
-      points[i] = point_at(tile.pixels[i], tile.distances[i]);
-      lit[i] = shadow.at(tile.pixels[i]);
-    }
+    const vec3 shares[Tile::per_lane] = {shadow.at(tile.pixels[0]), shadow.at(tile.pixels[1])};
+    LitTile lit(tile, composer.surfaces, composer.pose);
     WL_NO_UNROLL
     for (u32 index = 0; index < lights.everywhere_count; ++index) {
       const shading::Light light = lights.everywhere[index];
       WL_UNROLL
       for (u32 i = 0; i < Tile::per_lane; ++i) {
-        shading::Arrival arrival = light.arrival(points[i].position);
-        if (index == 0) arrival.color *= lit[i];
-        points[i].facets.gather(arrival, points[i].sums);
+        shading::Arrival arrival = light.arrival(lit.points[i].position);
+        if (index == 0) arrival.color *= shares[i];
+        lit.points[i].facets.gather(arrival, lit.points[i].sums);
       }
     }
     if (lights.group_count != 0 && !tile.is_empty(block.warp())) {
-      gather_lamps(block.warp(), shared.of_warp[block.warp_index], tile, points);
+      gather_lamps(block, shared.of_warp[block.warp_index], lit);
     }
     WL_UNROLL
     for (u32 i = 0; i < Tile::per_lane; ++i) {
-      if (tile.inside[i]) finish(tile.pixels[i], tile.distances[i], points[i]);
+      if (tile.inside[i]) finish(tile.pixels[i], tile.distances[i], lit.points[i]);
     }
   }
 };

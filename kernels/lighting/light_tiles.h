@@ -3,8 +3,7 @@
 #pragma once
 
 #include "kernels/screen/surfaces.h"
-#include "kernels/simt/block.h"
-#include "kernels/simt/float_order.h"
+#include "kernels/simt/float_extremes.h"
 #include "kernels/simt/prefetch.h"
 
 namespace warpline::lighting {
@@ -20,19 +19,6 @@ struct Pose {
     in_view.normal = turn * in_view.normal;
     in_view.to_eye = turn * in_view.to_eye;
     return in_view;
-  }
-};
-
-// The share of the first light that arrives, in one channel or three. Without data, all of it does.
-struct Shadow {
-  const float* data;
-  u32 channels;
-  i32 width;
-
-  WL_DEVICE vec3 at(ivec2 pixel) const {
-    if (data == nullptr) return vec3(1);
-    const float* first = data + static_cast<size_t>(pixel.y * width + pixel.x) * channels;
-    return channels == 1 ? vec3(first[0]) : vec3(first[0], first[1], first[2]);
   }
 };
 
@@ -62,8 +48,8 @@ struct Tile {
   static WL_DEVICE ivec2 grid(ivec2 size) { return (size + side - 1) / side; }
   static WL_DEVICE u32 blocks(ivec2 size) { return divide_up<u32>(grid(size).x * grid(size).y, per_block); }
 
-  static WL_DEVICE Tile of(const simt::Block& block, const screen::Surfaces& surfaces) {
-    const u32 index = block.warp_in_launch(), across = grid(surfaces.size()).x, lane = block.warp().lane;
+  static WL_DEVICE Tile of(const simt::Warp& warp, u32 index, const screen::Surfaces& surfaces) {
+    const u32 across = grid(surfaces.size()).x, lane = warp.lane;
     Tile tile{side * ivec2(index % across, index / across)};
     WL_UNROLL
     for (u32 i = 0; i < per_lane; ++i) {
@@ -85,10 +71,6 @@ struct Tile {
   WL_DEVICE bool is_empty(const simt::Warp& warp) const { return !warp.any(distances[0] > 0 || distances[1] > 0); }
 };
 
-WL_DEVICE float greatest_in(const simt::Warp& warp, float value) {
-  return bit_cast<float>(simt::float_bits_of(warp.max(simt::ordinal_of(bit_cast<u32>(value)))));
-}
-
 // A cylinder along a tile's middle ray that holds its points, cut into 32 slices.
 struct TileBounds {
   vec3 start, axis;
@@ -109,9 +91,9 @@ struct TileBounds {
       far = fmaxf(far, along[i]);
       aside = fmaxf(aside, glm::length(offset - axis * along[i]));
     }
-    near = -greatest_in(warp, -near);
-    const float length = greatest_in(warp, far) - near;
-    TileBounds bounds{pose.point(from + axis * near), pose.turn * axis, length, greatest_in(warp, aside),
+    near = simt::least_in(warp, near);
+    const float length = simt::greatest_in(warp, far) - near;
+    TileBounds bounds{pose.point(from + axis * near), pose.turn * axis, length, simt::greatest_in(warp, aside),
                       32 / fmaxf(length, 1e-30F)};
     WL_UNROLL
     for (u32 i = 0; i < Tile::per_lane; ++i) {
@@ -123,13 +105,13 @@ struct TileBounds {
 
   WL_DEVICE u32 slice_at(float along) const { return static_cast<u32>(fminf(fmaxf(along * slices_per_unit, 0), 31)); }
 
-  // A bit for each of the 32 boxes from `first` on.
-  WL_DEVICE u32 touched(const simt::Warp& warp, const LampBox* boxes, u32 first, u32 count) const {
+  // A bit for each of the 32 boxes from `first` on, if its lane wants it.
+  WL_DEVICE u32 touched(const simt::Warp& warp, const LampBox* boxes, u32 first, u32 count, bool wanted) const {
     const LampBox box = boxes[least(first + warp.lane, count - 1)];
     const vec3 end = start + axis * length;
     const vec3 below = vec3(box.low.value) - glm::max(start, end), above = glm::min(start, end) - vec3(box.high.value);
     const float gap = fmaxf(fmaxf(fmaxf(below.x, above.x), fmaxf(below.y, above.y)), fmaxf(below.z, above.z));
-    return warp.ballot(all_of(first + warp.lane < count, gap <= radius));
+    return warp.ballot(all_of(wanted, first + warp.lane < count, gap <= radius));
   }
 
   WL_DEVICE bool is_near(vec4 sphere) const {
@@ -153,28 +135,44 @@ struct TileBounds {
   }
 };
 
+// Which groups are read: from `first` on, those that leave `part` when divided by `parts`, a power of two.
+struct Reading {
+  static constexpr i32 no_limit = 0x7FFFFFFF;
+  u32 first = 0, part = 0, parts = 1;
+  i32 most_lamps = no_limit;  // once this many have been visited, no further group is read
+
+  WL_DEVICE bool has_group(u32 group) const { return all_of(group >= first, (group & (parts - 1)) == part); }
+  WL_DEVICE bool has_district(u32 district) const {
+    return all_of(district >= first / simt::warp_size,
+                  (district & (parts - 1) / simt::warp_size) == part / simt::warp_size);
+  }
+};
+
 // In shared memory, one for each warp. Boxes are tested first, then their lamps roughly, and those that are left well.
 struct LampQueue {
   shading::Lamp passed[simt::warp_size];
   u32 near[2 * simt::warp_size];
 
-  // Gives `visit` each lamp that may reach the tile and is `wanted`, in the table's order.
+  // Gives `visit` each lamp that may reach the tile and is `wanted`, in the table's order. If it stops early, it
+  // returns the first group that it has not read, and otherwise 0.
   template <class Wanted, class Visit>
-  WL_DEVICE void for_each(const simt::Warp& warp, const Lights& lights, const TileBounds& bounds, const Wanted& wanted,
-                          const Visit& visit) {
-    u32 next_district = 0, districts = 0, first_group = 0, groups = 0, waiting = 0;
+  WL_DEVICE u32 for_each(const simt::Warp& warp, const Lights& lights, const TileBounds& bounds, Reading reading,
+                         const Wanted& wanted, const Visit& visit) {
+    u32 next_district = 0, districts = 0, first_group = 0, groups = 0, waiting = 0, unread = 0;
     const auto has_more = [&] { return (groups | districts) != 0 || next_district < lights.district_count; };
     do {
       while (waiting < simt::warp_size && has_more()) {
         if ((groups | districts) == 0) {
-          districts = bounds.touched(warp, lights.districts, next_district, lights.district_count);
+          districts = bounds.touched(warp, lights.districts, next_district, lights.district_count,
+                                     reading.has_district(next_district + warp.lane));
           next_district += simt::warp_size;
           continue;
         }
         if (groups == 0) {
           first_group = (next_district - simt::warp_size + lowest_bit(districts)) * simt::warp_size;
           districts &= districts - 1;
-          groups = bounds.touched(warp, lights.groups, first_group, lights.group_count);
+          groups = bounds.touched(warp, lights.groups, first_group, lights.group_count,
+                                  reading.has_group(first_group + warp.lane));
           continue;
         }
         const u32 own = (first_group + lowest_bit(groups)) * simt::warp_size + warp.lane;
@@ -195,8 +193,15 @@ struct LampQueue {
       warp.sync();
       WL_NO_UNROLL
       for (u32 i = 0; i < popcount(lanes); ++i) visit(shading::Lamp(passed[i]));
+      reading.most_lamps -= static_cast<i32>(popcount(lanes));
+      if (reading.most_lamps <= 0 && has_more()) {
+        unread = first_group + (groups != 0 ? lowest_bit(groups) : simt::warp_size);
+        groups = districts = 0;
+        next_district = lights.district_count;
+      }
       waiting -= least(waiting, simt::warp_size);
     } while (waiting != 0 || has_more());
+    return unread;
   }
 };
 

@@ -24,10 +24,17 @@ struct SkinTaps {
 // The pass across leaves each pixel's distance in alpha, or 0 if it is no skin. The pass down makes the picture.
 template <bool Down>
 struct BlurSkin {
+  // Blocks are long in the direction of the blur, and follow one another along it, so their taps stay in the caches.
+  static constexpr u32 threads = 512, columns = Down ? 8 : 256, rows = threads / columns;
   Skin skin;
   SkinTaps kernel;
   Pixels<const Aligned4> diffuse;
   Pixels<Aligned4> between;
+
+  WL_DEVICE uvec3 blocks() const {
+    const ivec2 grid = divide_up(between.size, ivec2(columns, rows));
+    return Down ? uvec3(grid.y, grid.x, 1) : uvec3(grid, 1);
+  }
 
   WL_DEVICE vec4 read(ivec2 pixel) const {
     if constexpr (Down) return between.load(pixel);
@@ -58,8 +65,10 @@ struct BlurSkin {
     return sum;
   }
 
-  WL_DEVICE void operator()(uvec3 at) const {
-    const ivec2 pixel(at);
+  WL_DEVICE void operator()(uvec3 block, u32 thread) const {
+    const ivec2 pixel((Down ? block.y : block.x) * columns + thread % columns,
+                      (Down ? block.x : block.y) * rows + thread / columns);
+    if (!between.holds(pixel)) return;
     const vec4 own = read(pixel);
     const vec3 light = own.w > 0 ? blurred(pixel, own) : vec3(0);
     if constexpr (Down) {
@@ -70,25 +79,40 @@ struct BlurSkin {
   }
 };
 
-// Every pixel of skin in reach, by its distance in space and its area.
+// The light that enters at each pixel: its diffuse colour and 1, times its area. All are 0 where there is no skin.
+struct WeighSkin {
+  Skin skin;
+  Pixels<const Aligned4> diffuse;
+  Pixels<Aligned4> weighed;
+
+  WL_DEVICE void operator()(uvec3 at) const {
+    const ivec2 pixel(at);
+    const screen::Surfaces& surfaces = skin.surfaces;
+    const float n_v = fmaxf(glm::dot(surfaces.normal(pixel), surfaces.view.to_eye(surfaces.position(pixel))), 0.1F);
+    weighed[pixel] = {skin.covers(pixel) ? vec4(vec3(diffuse.load(pixel)), 1) / n_v : vec4(0)};
+  }
+};
+
+// Every pixel of skin in reach, by its distance in space.
 struct GatherSkin {
   static constexpr i32 most_each_side = 64;  // past which it skips pixels
   Skin skin;
-  Pixels<const Aligned4> diffuse;
+  Pixels<const Aligned4> diffuse, weighed;
 
   WL_DEVICE vec3 through_gaussian(ivec2 pixel, float variance) const {
     const screen::Surfaces& surfaces = skin.surfaces;
     const vec3 position = surfaces.position(pixel);
     const auto reach = static_cast<i32>(fminf(3 * sqrtf(variance) * skin.pixels_per_mm(-position.z) + 1, 1e5F));
-    const i32 stride = divide_up(reach, most_each_side), steps = reach / stride;
+    const i32 stride = divide_up(reach, most_each_side);
+    const ivec2 first = pixel - glm::min(pixel, reach) / stride * stride,
+                last = glm::min(pixel + reach, diffuse.size - 1);
+    const float scale = skin.mm_per_unit * sqrtf(log2f(expf(0.5F)) / variance);
     vec4 sum(0);
-    for (i32 y = -steps; y <= steps; ++y) {
-      for (i32 x = -steps; x <= steps; ++x) {
-        const ivec2 at = pixel + ivec2(x, y) * stride;
-        if (!diffuse.holds(at) || !surfaces.is_covered(at) || skin.share(at) == 0) continue;
-        const vec3 other = surfaces.position(at), offset = (other - position) * skin.mm_per_unit;
-        const float n_v = fmaxf(glm::dot(surfaces.normal(at), surfaces.view.to_eye(other)), 0.1F);
-        sum += vec4(vec3(diffuse.load(at)), 1) * (expf(-glm::dot(offset, offset) / (2 * variance)) / n_v);
+    for (i32 y = first.y; y <= last.y; y += stride) {
+      vec2 centre = vec2(first.x, y) + 0.5F;
+      for (i32 x = first.x; x <= last.x; x += stride, centre.x += static_cast<float>(stride)) {
+        const vec3 offset = (surfaces.view.position(centre, surfaces.distances[{x, y}]) - position) * scale;
+        sum += weighed.load({x, y}) * exp2f(fmaxf(-glm::dot(offset, offset), -200));
       }
     }
     return sum.w > 0 ? sum / sum.w : diffuse.load(pixel);
@@ -97,8 +121,7 @@ struct GatherSkin {
   WL_DEVICE void operator()(uvec3 at) const {
     const ivec2 pixel(at);
     const auto gather = [&](float variance) { return through_gaussian(pixel, variance); };
-    const bool is_skin = skin.surfaces.is_covered(pixel) && skin.share(pixel) > 0;
-    skin.store(pixel, is_skin ? SkinProfile::sum(gather) - vec3(diffuse.load(pixel)) : vec3(0));
+    skin.store(pixel, skin.covers(pixel) ? SkinProfile::sum(gather) - vec3(diffuse.load(pixel)) : vec3(0));
   }
 };
 

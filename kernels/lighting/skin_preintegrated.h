@@ -4,6 +4,7 @@
 
 #include "kernels/lighting/light_tiles.h"
 #include "kernels/lighting/skin_profile.h"
+#include "kernels/screen/light_share.h"
 
 namespace warpline::lighting {
 
@@ -14,7 +15,7 @@ struct PreintegratedSkin {
   Skin skin;
   Pose pose;
   Lights lights;
-  Shadow shadow;
+  screen::LightShare shadow;
   Pixels<const Aligned4> table;
 
   struct Point {
@@ -57,7 +58,7 @@ struct PreintegratedSkin {
     spanned /= total;
     // The mixture of the pixel and its ring is given the profile's variance.
     const vec3 spread = glm::min(SkinProfile::sum([](float variance) { return variance; }) * (2 / spanned), 1.0F);
-    const vec3 soft = shadow.data == nullptr ? vec3(1) : vec3(shadows) / fmaxf(shadows.w, 1e-10F);
+    const vec3 soft = shadow.values == nullptr ? vec3(1) : vec3(shadows) / fmaxf(shadows.w, 1e-10F);
     // The more the normals differ, the shorter is their mean.
     const float curvature = sqrtf(saturate(1 - glm::dot(normals, normals)) / fmaxf(spanned, 1e-3F));
     return {pose.point(position),
@@ -78,7 +79,7 @@ struct PreintegratedSkin {
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    Tile tile = Tile::of(block, skin.surfaces);
+    Tile tile = Tile::of(block.warp(), block.warp_in_launch(), skin.surfaces);
     tile.prefetch(skin.surfaces.normals, skin.surfaces.colors, skin.colors);
     Point points[Tile::per_lane] = {};
     WL_UNROLL
@@ -97,7 +98,7 @@ struct PreintegratedSkin {
         for (Point& point : points) add(lamp.arrival(point.position), point, vec3(1), vec3(1));
       };
       shared.of_warp[warp.index].for_each(
-          warp, lights, TileBounds::of(warp, tile, skin.surfaces.view, pose),
+          warp, lights, TileBounds::of(warp, tile, skin.surfaces.view, pose), {},
           [](const shading::Lamp& /*lamp*/) { return true; }, add_lamp);
     }
     WL_UNROLL

@@ -16,6 +16,7 @@ struct Skin {
   Pixels<Aligned4> out;
 
   WL_DEVICE float share(ivec2 pixel) const { return mask ? saturate(mask[pixel]) : 1; }
+  WL_DEVICE bool covers(ivec2 pixel) const { return surfaces.is_covered(pixel) && share(pixel) > 0; }
   WL_DEVICE float pixels_per_mm(float distance) const { return surfaces.view.scale_at(distance) / mm_per_unit; }
   WL_DEVICE void store(ivec2 pixel, vec3 change) const {
     out[pixel] = {colors.load(pixel) + vec4(change * share(pixel), 0)};

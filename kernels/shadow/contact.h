@@ -14,12 +14,12 @@ struct MarchContacts {
   shading::Light light;     // in view space
   float length, thickness;  // in pixels, at the receiver's distance
   u32 steps;
-  Visibility given, out;  // the first may have no values
+  screen::LightShare given, out;
 
   WL_DEVICE bool is_lit(ivec2 pixel) const {
     const screen::Viewpoint& view = surfaces.view;
     const vec3 point = surfaces.position(pixel), shading = surfaces.normal(pixel);
-    const vec3 to_light = light.at(point).to_light;
+    const vec3 to_light = light.arrival(point).to_light;
     const bool is_sky = !surfaces.is_covered(pixel);
     if (any_of(is_sky, !(glm::dot(shading, to_light) > 0))) return is_sky;
 
@@ -60,9 +60,8 @@ struct MarchContacts {
   }
 
   WL_DEVICE void operator()(uvec3 pixel) const {
-    const u32 index = pixel.y * surfaces.size().x + pixel.x;
-    const vec3 before = given.values != nullptr ? given.load(index) : vec3(1);
-    out.store(index, before == vec3(0) || is_lit(pixel) ? before : vec3(0));
+    const vec3 before = given.at(pixel);
+    out.store(pixel, before == vec3(0) || is_lit(pixel) ? before : vec3(0));
   }
 };
 

@@ -2,29 +2,11 @@
 // holds it, and near that one's edge blends with the next (Engel 2006, "Cascaded shadow maps").
 #pragma once
 
+#include "kernels/screen/light_share.h"
 #include "kernels/screen/surfaces.h"
 #include "kernels/shadow/maps.h"
 
 namespace warpline::shadow {
-
-// One channel, or three.
-struct Visibility {
-  float* values;
-  u32 channels;
-
-  WL_DEVICE vec3 load(u32 index) const {
-    const float* own = values + size_t{index} * channels;
-    return channels == 1 ? vec3(own[0]) : vec3(own[0], own[1], own[2]);
-  }
-
-  WL_DEVICE void store(u32 index, vec3 light) const {
-    float* own = values + size_t{index} * channels;
-    own[0] = light.r;
-    if (channels == 1) return;
-    own[1] = light.g;
-    own[2] = light.b;
-  }
-};
 
 // Shading normals may be smoothed or mapped, so this comes from depth, unless the surface is too thin to tell.
 WL_DEVICE vec3 plane_normal(const screen::Surfaces& surfaces, ivec2 pixel, vec3 shading_normal) {
@@ -41,7 +23,7 @@ struct LookUp {
   Bias bias;
   float band;  // texels across which cascades blend
   Filter filter;
-  Visibility out;
+  screen::LightShare out;
 
   WL_DEVICE vec3 filtered(const Site& site, ivec2 pixel) const {
     const float lit = filter(maps, site, pixel);
@@ -83,7 +65,7 @@ struct LookUp {
     return filtered(maps.in_perspective(point, normal, bias), pixel);
   }
 
-  WL_DEVICE void operator()(uvec3 pixel) const { out.store(pixel.y * surfaces.size().x + pixel.x, light_at(pixel)); }
+  WL_DEVICE void operator()(uvec3 pixel) const { out.store(pixel, light_at(pixel)); }
 };
 
 }  // namespace warpline::shadow

@@ -7,7 +7,6 @@
 
 #include "kernels/image/sampling.h"
 #include "pipelines/scene/moving_nodes.h"
-#include "pipelines/screen/images.h"
 
 namespace warpline {
 namespace {
@@ -187,12 +186,6 @@ lighting::Lights LightTable::at(simt::Stream& stream, double time) const {
 lighting::Pose pose_of(const GBuffer& gbuffer, dvec3 origin) {
   const dmat4 world_from_view = glm::inverse(gbuffer.sight.view_from_world);
   return {mat3(world_from_view), dvec3(world_from_view[3]) - origin};
-}
-
-lighting::Shadow shadow_of(const Input<Array>& input, ivec2 size) {
-  if (!input) return {};
-  require_image(*input, "shadow", input->channels == 3 ? 3 : 1, size);
-  return {input->data<float>(), input->channels, size.x};
 }
 
 }  // namespace warpline

@@ -28,7 +28,4 @@ class LightTable {
   std::shared_ptr<const Scene> moving_;
 };
 
-// Throws unless the input, if it is connected, has this size, and 1 or 3 channels.
-lighting::Shadow shadow_of(const Input<Array>& input, ivec2 size);
-
 }  // namespace warpline

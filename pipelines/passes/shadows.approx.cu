@@ -4,18 +4,13 @@
 #include "kernels/shadow/variance.h"
 #include "kernels/simt/fill.h"
 #include "pipelines/bokeh/convolution.h"
-#include "pipelines/screen/images.h"
+#include "pipelines/screen/light_share.h"
 #include "pipelines/shadow/map_drawer.h"
 
 namespace warpline::shadow {
 namespace {
 
 using image::Aligned2;
-
-Visibility allocate_visibility(simt::Stream& stream, Output<Array>& output, const GBuffer& gbuffer, u32 channels) {
-  return {output.set(Array::allocate(stream, Element::f32, Meaning::color, gbuffer.extent(), channels)).data<float>(),
-          channels};
-}
 
 // By Mitchell's best candidate. The rim counts as a neighbour, or points would crowd there.
 std::vector<Aligned2> poisson_points(u32 count) {
@@ -123,7 +118,7 @@ class MappedShadows final : public Pass {
   }
 
   void filter(simt::Stream& stream, const Maps& maps) {
-    const Visibility out = allocate_visibility(stream, output_, *gbuffer_, options_.translucent ? 3 : 1);
+    const screen::LightShare out = allocate_shadow(stream, output_, gbuffer_->size(), options_.translucent ? 3 : 1);
     const float band = options_.fit == Fit::stable ? blend_ * static_cast<float>(maps.side) : 0;
     const auto look_up = [&]<class Filter>(const Filter& filter) {
       stream.for_each_pixel("shadow.lookup", gbuffer_->extent(),
@@ -178,15 +173,11 @@ class ContactShadows final : public Pass {
 
   void record(simt::Stream& stream) override {
     const shading::Light light = LitScene(*scene_, light_, gbuffer_->time).light_in(gbuffer_->sight.view_from_world);
-    Visibility given{nullptr, shadow_ && shadow_->channels == 3 ? 3U : 1U};
-    if (shadow_) {
-      require_image(*shadow_, "shadow", given.channels, gbuffer_->size());
-      given.values = shadow_->data<float>();
-    }
+    const screen::LightShare given = shadow_of(shadow_, gbuffer_->size());
     const auto height = static_cast<float>(gbuffer_->size().y);
     stream.for_each_pixel("shadow.contact", gbuffer_->extent(),
                           MarchContacts{gbuffer_->surfaces, light, length_ * height, thickness_ * height, steps_, given,
-                                        allocate_visibility(stream, output_, *gbuffer_, given.channels)});
+                                        allocate_shadow(stream, output_, gbuffer_->size(), given.channels)});
   }
 
  private:

@@ -2,6 +2,7 @@
 #include "kernels/lighting/skin_preintegrated.h"
 #include "pipelines/lighting/environment.h"
 #include "pipelines/lighting/light_table.h"
+#include "pipelines/screen/light_share.h"
 
 namespace warpline {
 namespace {
@@ -52,11 +53,15 @@ class Skin final : public Pass {
                                       shadow_of(shadow_, size), table_.view()});
     } else if (method_ == Method::separable) {
       const auto between = allocate_pixels<Aligned4>(stream, size);
-      stream.for_each_pixel("skin.across", gbuffer_->extent(),
-                            lighting::BlurSkin<false>{skin, taps_, diffuse, between});
-      stream.for_each_pixel("skin.down", gbuffer_->extent(), lighting::BlurSkin<true>{skin, taps_, diffuse, between});
+      const auto launch = [&]<class Kernel>(std::string_view name, const Kernel& kernel) {
+        stream.submit(name, simt::entry_of<Kernel>(), kernel.blocks(), kernel);
+      };
+      launch("skin.across", lighting::BlurSkin<false>{skin, taps_, diffuse, between});
+      launch("skin.down", lighting::BlurSkin<true>{skin, taps_, diffuse, between});
     } else {
-      stream.for_each_pixel("skin.gather", gbuffer_->extent(), lighting::GatherSkin{skin, diffuse});
+      const auto weighed = allocate_pixels<Aligned4>(stream, size);
+      stream.for_each_pixel("skin.gather.weigh", gbuffer_->extent(), lighting::WeighSkin{skin, diffuse, weighed});
+      stream.for_each_pixel("skin.gather", gbuffer_->extent(), lighting::GatherSkin{skin, diffuse, weighed});
     }
   }
 
