@@ -27,7 +27,16 @@ struct ShadedColors {
   }
 };
 
-using MaterialColors = ShadedColors<shading::SurfaceVertexShader, shading::MaterialShader>;
+// The built-in ones, by a shorter way.
+struct MaterialColors : ShadedColors<shading::SurfaceVertexShader, shading::MaterialShader> {
+  WL_DEVICE vec4 operator()(const Pixel& pixel, Layer layer) const {
+    const raster::DepthKey key = raster::depth_key(layer.depth(), ~layer.id());
+    auto surface = shading::SurfacePoint::of(frame, fragment.scene, key, pixel.at).fragment;
+    surface.front = layer.front();
+    const vec4 color = fragment(surface);
+    return surface.coverage != 0 ? color : vec4(0);
+  }
+};
 
 struct GivenColors {
   static constexpr bool is_light = true;

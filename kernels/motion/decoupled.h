@@ -130,7 +130,9 @@ struct ShadePoints {
       pixel =
           moments.pixel_of(ivec2(point.key_index() % moments.tiles.x, row % moments.tiles.y), moment / moments.samples);
     }
-    auto fragment = moments.fragment(shading::SurfaceVertexShader{shader.scene}, draw, *transform, point.id(), pixel);
+    auto fragment =
+        shading::SurfacePoint(moments.frame, shader.scene, draw, *transform, point.id(), uvec3(pixel, 0), ivec2(0))
+            .fragment;
     return shader(fragment);
   }
 

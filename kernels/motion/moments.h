@@ -41,17 +41,6 @@ WL_DEVICE mat3 corners_of(const raster::Draw& draw, u32 id) {
   return {draw.mesh.positions[indices.x], draw.mesh.positions[indices.y], draw.mesh.positions[indices.z]};
 }
 
-template <class VertexShader>
-struct Transformed {
-  VertexShader shader;
-  const mat4* clip_from_object;
-
-  WL_DEVICE vec4 operator()(const raster::Vertex& vertex, typename VertexShader::Varyings& out) const {
-    shader(vertex, out);
-    return transform_point(*clip_from_object, vertex.position);
-  }
-};
-
 struct Moments {
   raster::Frame frame;          // at the middle of the exposure
   const Transform* transforms;  // for each moment, each draw's
@@ -87,21 +76,6 @@ struct Moments {
 
   WL_DEVICE const mat4& transform(u32 moment, const raster::Draw& draw) const {
     return transforms[moment * frame.draw_count + draw.index].clip_from_object;
-  }
-
-  // At a pixel's centre, or near it on the triangle. The pixel may be outside the frame.
-  template <class VertexShader>
-  WL_DEVICE auto fragment(const VertexShader& shader, const raster::Draw& draw, const mat4& clip_from_object, u32 id,
-                          ivec2 pixel) const {
-    raster::Interpolator<typename VertexShader::Varyings> triangle;
-    triangle.prepare(frame, Transformed<VertexShader>{shader, &clip_from_object}, draw, id, pixel);
-    raster::Fragment<typename VertexShader::Varyings> made{};
-    made.pixel = uvec3(pixel, 0);
-    made.id = id;
-    made.front = triangle.front();
-    made.samples = made.coverage = 1;
-    triangle.interpolate(made, ivec2(0));
-    return made;
   }
 };
 

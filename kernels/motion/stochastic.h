@@ -28,7 +28,15 @@ struct SampleWriter {
 
   WL_DEVICE bool is_cut_out(const raster::Draw& draw, u32 id, u32 moment, ivec2 pixel) const {
     const shading::CutoutShader shader{scene, false};
-    auto fragment = moments.fragment(shading::CutoutVertexShader{}, draw, moments.transform(moment, draw), id, pixel);
+    using Varyings = shading::CutoutVertexShader::Varyings;
+    const auto moved = [&](const raster::Vertex& vertex, Varyings& out) {
+      shading::CutoutVertexShader{}(vertex, out);
+      return transform_point(moments.transform(moment, draw), vertex.position);
+    };
+    raster::Interpolator<Varyings> triangle;
+    triangle.prepare(moments.frame, moved, draw, id, pixel);
+    raster::Fragment<Varyings> fragment{.pixel = uvec3(pixel, 0), .coverage = 1};
+    triangle.interpolate(fragment, ivec2(0));
     shader(fragment, shader.flat(id, draw));
     return fragment.coverage == 0;
   }

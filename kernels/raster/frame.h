@@ -86,6 +86,8 @@ struct alignas(16) View {
   u32 first_draw, draw_count;
   // The distance along the view axis is a ratio of two linear functions of (x/w, y/w, z/w, 1).
   vec4 distance_numerator, distance_denominator;
+  // Null, or a shift, the last bucket, and for each bucket `id >> shift` and one more, the draw that has its first id.
+  const u32* draw_guide;
 
   WL_DEVICE vec2 to_device_coordinates(vec2 pixels) const {
     return (pixels * float{subpixels} - vec2(centre)) / subpixels_per_unit;
@@ -167,7 +169,14 @@ struct Frame {
 
   WL_DEVICE const Draw& draw_of_id(u32 view, u32 id) const {
     const Draw* first = draws + views[view].first_draw;
-    for (u32 count = views[view].draw_count; count > 1; count -= count / 2) {
+    u32 count = views[view].draw_count;
+    if (const u32* guide = views[view].draw_guide; guide != nullptr) {
+      guide = in_device_memory(guide);
+      const u32* bucket = guide + 2 + least(id >> guide[0], guide[1]);
+      first += bucket[0];
+      count = bucket[1] - bucket[0] + 1;
+    }
+    for (; count > 1; count -= count / 2) {
       if (first[count / 2].first_id <= id) first += count / 2;
     }
     return *first;

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "kernels/raster/triangle.h"
+#include "kernels/simt/fused.h"
 
 namespace warpline::raster {
 
@@ -56,79 +57,105 @@ struct Fragment {
   }
 };
 
-// A primitive's varyings as functions of the screen. It works from the unclipped corners, so clipping has no effect.
-template <class Varyings>
-struct Interpolator {
-  static constexpr u32 components = sizeof(Varyings) / sizeof(float);
-  struct Floats {
-    float values[components];
-  };
+// Barycentrics at a point, and their change from one pixel to the next.
+struct Shares {
+  vec3 here, per_x, per_y;
+
+  WL_DEVICE void mix(float a, float b, float c, float& value, float& ddx, float& ddy) const {
+    const float u = b - a, v = c - a;
+    value = fmaf(u, here.y, fmaf(v, here.z, a));
+    ddx = fmaf(u, per_x.y, v * per_x.z);
+    ddy = fmaf(u, per_y.y, v * per_y.z);
+  }
+};
+
+// A primitive's barycentrics as functions of the screen. They come from the unclipped corners, so clipping has no
+// effect.
+struct Weights {
   const Draw* draw;
   ivec2 origin;
   vec3 weights, weights_per_x, weights_per_y;  // the barycentrics at `origin`, before they are normalised
-  Floats corners[3];
 
   // `near` is a pixel close to the primitive, so that the products below do not cancel.
-  template <class VertexShader>
-  WL_DEVICE void prepare(const Frame& frame, const VertexShader& shader, const Draw& own, u32 id, ivec2 near) {
-    const View& view = frame.views[own.view];
-    const uvec3 indices = own.mesh.corners(id - own.first_id);
-    const vec2 centre = view.to_device_coordinates(vec2(near) + 0.5F);
+  WL_DEVICE void place(const Frame& frame, const Draw& own, const vec4 (&clip)[3], ivec2 near) {
+    const View view = frame.views[own.view];
+    const vec2 scale = view.subpixels_per_unit / float{subpixels};
+    const vec2 to_centre = vec2(view.centre - (near * subpixels + subpixels / 2)) / float{subpixels};
     vec3 points[3];
     WL_UNROLL
     for (int i = 0; i < 3; ++i) {
-      Varyings out{};
-      const vec4 clip = shader(Vertex{&own, indices[i], own.mesh.positions[indices[i]]}, out);
-      corners[i] = bit_cast<Floats>(out);
-      const vec2 shifted(fmaf(-centre.x, clip.w, clip.x), fmaf(-centre.y, clip.w, clip.y));
-      points[i] = vec3(shifted * view.subpixels_per_unit / float{subpixels}, clip.w);
+      const vec4 at = clip[i];
+      points[i] = {fmaf(to_centre.x, at.w, at.x * scale.x), fmaf(to_centre.y, at.w, at.y * scale.y), at.w};
     }
-    vec3 mask(1);
+    vec3 c = fused::cross(points[0], points[1]);
     if (own.mesh.topology != Topology::triangles) {
       // A third corner at infinity, across the line, makes varyings constant in that direction.
       const vec2 along = vec2(points[1]) * points[0].z - vec2(points[0]) * points[1].z;
-      points[2] = direction_of(vec3(-along.y, along.x, 0));
-      mask.z = 0;
+      points[2] = fused::direction(vec3(-along.y, along.x, 0));
+      c = vec3(0);
     }
-    const vec3 a = glm::cross(points[1], points[2]), b = glm::cross(points[2], points[0]);
-    const vec3 c = glm::cross(points[0], points[1]);
+    const vec3 a = fused::cross(points[1], points[2]), b = fused::cross(points[2], points[0]);
     draw = &own;
     origin = near;
-    weights_per_x = vec3(a.x, b.x, c.x) * mask;
-    weights_per_y = vec3(a.y, b.y, c.y) * mask;
-    weights = vec3(a.z, b.z, c.z) * mask;
+    weights_per_x = vec3(a.x, b.x, c.x);
+    weights_per_y = vec3(a.y, b.y, c.y);
+    weights = vec3(a.z, b.z, c.z);
   }
 
   WL_DEVICE bool front() const {
     return draw->mesh.topology != Topology::triangles || (weights.x + weights.y + weights.z < 0) != draw->mirrored;
   }
 
-  // `offset` is from the centre of the fragment's pixel, in subpixels.
-  WL_DEVICE void interpolate(Fragment<Varyings>& fragment, ivec2 offset) const {
-    const vec2 at = vec2(ivec2(fragment.pixel) - origin) + vec2(offset) / float{subpixels};
-    const vec3 raw = weights + weights_per_x * at.x + weights_per_y * at.y;
+  // `offset` is from the pixel's centre, in subpixels.
+  WL_DEVICE Shares shares_at(ivec2 pixel, ivec2 offset) const {
+    const vec2 at = vec2(pixel - origin) + vec2(offset) / float{subpixels};
+    const vec3 raw = fused::fma(weights_per_x, at.x, fused::fma(weights_per_y, at.y, weights));
     const float sum = raw.x + raw.y + raw.z;
     const bool usable = fabsf(sum) > 1e-37F;
     const float scale = usable ? 1 / sum : 0;
     // Snapping, multisampling and conservative coverage all shade points just outside the primitive.
-    vec3 share = usable ? glm::max(raw * scale, 0.0F) : vec3(1, 0, 0);
-    share *= 1 / (share.x + share.y + share.z);
-    const auto derivative = [&](vec3 step) { return (step - share * (step.x + step.y + step.z)) * scale; };
-    const vec3 per_x = derivative(weights_per_x), per_y = derivative(weights_per_y);
+    const auto positive = [&](float weight) { return fmaxf(weight * scale, 0); };
+    vec3 share = usable ? vec3(positive(raw.x), positive(raw.y), positive(raw.z)) : vec3(1, 0, 0);
+    share *= fused::reciprocal(fminf(share.x + share.y + share.z, 1e30F));
+    const auto derivative = [&](vec3 step) { return fused::fma(share, -(step.x + step.y + step.z), step) * scale; };
+    return {share, derivative(weights_per_x), derivative(weights_per_y)};
+  }
+};
 
+// The same with the corners' varyings.
+template <class Varyings>
+struct Interpolator : Weights {
+  static constexpr u32 components = sizeof(Varyings) / sizeof(float);
+  struct Floats {
+    float values[components];
+  };
+  Floats corners[3];
+
+  template <class VertexShader>
+  WL_DEVICE void prepare(const Frame& frame, const VertexShader& shader, const Draw& own, u32 id, ivec2 near) {
+    const uvec3 indices = own.mesh.corners(id - own.first_id);
+    vec4 clip[3];
+    WL_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      Varyings out{};
+      clip[i] = shader(Vertex{&own, indices[i], in_device_memory(own.mesh.positions)[indices[i]]}, out);
+      corners[i] = bit_cast<Floats>(out);
+    }
+    place(frame, own, clip, near);
+  }
+
+  WL_DEVICE void interpolate(Fragment<Varyings>& fragment, ivec2 offset) const {
+    const Shares shares = shares_at(fragment.pixel, offset);
     Floats in, ddx, ddy;
     WL_UNROLL
     for (u32 i = 0; i < components; ++i) {
-      const float first = corners[0].values[i];
-      const float u = corners[1].values[i] - first, v = corners[2].values[i] - first;
-      in.values[i] = fmaf(u, share.y, fmaf(v, share.z, first));
-      ddx.values[i] = fmaf(u, per_x.y, v * per_x.z);
-      ddy.values[i] = fmaf(u, per_y.y, v * per_y.z);
+      shares.mix(corners[0].values[i], corners[1].values[i], corners[2].values[i], in.values[i], ddx.values[i],
+                 ddy.values[i]);
     }
     fragment.in = bit_cast<Varyings>(in);
     fragment.ddx = bit_cast<Varyings>(ddx);
     fragment.ddy = bit_cast<Varyings>(ddy);
-    fragment.barycentrics = share;
+    fragment.barycentrics = shares.here;
     fragment.draw = draw;
   }
 };

@@ -1,7 +1,6 @@
 // Fills a G-buffer: from the keys of a frame, or from images of depth and colour.
 #pragma once
 
-#include "kernels/raster/visibility.h"
 #include "kernels/screen/surfaces.h"
 #include "kernels/shading/materials.h"
 
@@ -30,26 +29,6 @@ struct CameraMotion {
 struct ResolveSurfaces {
   static constexpr u32 blocks_per_processor = 3;
 
-  struct Varyings {
-    vec3 normal, color;
-    vec2 uv;
-    vec3 moved;  // clip space's x, y and w in the previous frame
-  };
-  struct VertexShader {
-    using Varyings = ResolveSurfaces::Varyings;
-    shading::SceneTables scene;
-
-    WL_DEVICE vec4 operator()(const raster::Vertex& vertex, Varyings& out) const {
-      const raster::Mesh& mesh = vertex.draw->mesh;
-      const shading::Placement& placement = scene.placement(vertex.draw);
-      const vec4 before = transform_point(placement.previous_clip_from_object, vertex.position);
-      out = {placement.normal_from_object * shading::attribute_or(mesh.normals, vertex, vec3(0)),
-             shading::attribute_or(mesh.colors, vertex, vec4(1)),
-             shading::attribute_or(mesh.uvs, vertex, vec2(0)),
-             {before.x, before.y, before.w}};
-      return vertex.clip_position();
-    }
-  };
   struct Values {
     vec4 normal, color;
     vec3 emission;
@@ -64,9 +43,10 @@ struct ResolveSurfaces {
   bool moves;
   SurfaceTargets out;
 
-  WL_DEVICE Values shade(const raster::Fragment<Varyings>& fragment) const {
+  WL_DEVICE Values shade(const shading::SurfacePoint& point) const {
+    const auto& fragment = point.fragment;
     const shading::Material& material = scene.material(fragment.draw);
-    const vec3 base = vec3(material.base_color * scene.sample(material.base_color_map, fragment)) * fragment.in.color;
+    const vec3 base = material.base_color * fragment.in.color * scene.sample(material.base_color_map, fragment);
     const vec4 finish = scene.sample(material.metallic_roughness_map, fragment);
     vec3 outward = shading::outward_normal(scene, fragment);
     float roughness = material.roughness * finish.g;
@@ -77,11 +57,14 @@ struct ResolveSurfaces {
                   vec2(0)};
     // A black metal takes no light.
     if (material.unlit || outward == vec3(0)) values = {{0, 0, 1, 1}, {0, 0, 0, 1}, base, vec2(0)};
-    if (const vec3 before = fragment.in.moved; moves && before.z > 0) {
+    if (!moves) return values;
+    const vec4 before =
+        transform_point(shading::Placement(scene.placement(fragment.draw)).previous_clip_from_object, point.in_object);
+    if (before.w > 0) {
       const raster::View& view = frame.views[0];
       values.motion =
           vec2(fragment.pixel) + 0.5F -
-          (vec2(before) / before.z * view.subpixels_per_unit + vec2(view.centre)) / float{raster::subpixels};
+          (vec2(before) / before.w * view.subpixels_per_unit + vec2(view.centre)) / float{raster::subpixels};
     }
     return values;
   }
@@ -89,10 +72,8 @@ struct ResolveSurfaces {
   WL_DEVICE void operator()(uvec3 at) const {
     const ivec2 pixel(at);
     const raster::DepthKey key = keys[frame.index_of(at)];
-    Values values{{0, 0, 1, 1}, vec4(0), vec3(0), moves && key == 0 ? camera.at(pixel, 0) : vec2(0)};
-    raster::shade_visible(
-        frame, keys, at, 1, false, VertexShader{scene}, [&](const auto& fragment) { return shade(fragment); },
-        [&](const Values& seen, u32) { values = seen; });
+    const Values values = key != 0 ? shade(shading::SurfacePoint::of(frame, scene, key, at))
+                                   : Values{{0, 0, 1, 1}, vec4(0), vec3(0), moves ? camera.at(pixel, 0) : vec2(0)};
     out.distances[pixel] = key == 0 ? 0 : frame.views[0].distance(vec2(pixel) + 0.5F, raster::depth_of(key));
     out.normals[pixel] = {values.normal};
     out.colors[pixel] = {values.color};

@@ -1,7 +1,7 @@
 // glTF's metallic-roughness model: Lambert, and GGX with height-correlated Smith visibility (Heitz 2014).
 #pragma once
 
-#include "kernels/simt/math.h"
+#include "kernels/simt/fused.h"
 
 namespace warpline::shading {
 
@@ -84,24 +84,26 @@ struct Microfacets {
   float alpha2, n_v, view_root;
 
   static WL_DEVICE Microfacets of(vec3 normal, vec3 to_eye, float roughness) {
-    const float alpha2 = alpha_squared(roughness), n_v = fmaxf(glm::dot(normal, to_eye), 1e-4F);
-    return {normal, to_eye, alpha2, n_v, sqrtf(n_v * n_v * (1 - alpha2) + alpha2)};
+    const float alpha2 = alpha_squared(roughness), n_v = fmaxf(fused::dot(normal, to_eye), 1e-4F);
+    return {normal, to_eye, alpha2, n_v, fused::root(fmaf(n_v * n_v, 1 - alpha2, alpha2))};
   }
 
   // The reciprocal of the visibility term, halved.
-  WL_DEVICE float masking(float n_l) const { return n_l * view_root + n_v * sqrtf(n_l * n_l * (1 - alpha2) + alpha2); }
+  WL_DEVICE float masking(float n_l) const {
+    return fmaf(n_l, view_root, n_v * fused::root(fmaf(n_l * n_l, 1 - alpha2, alpha2)));
+  }
 
   WL_DEVICE void gather(const Arrival& arrival, Gathered& sums) const {
-    const float n_l = glm::dot(normal, arrival.to_light), facing = n_l * arrival.share;
+    const float n_l = fused::dot(normal, arrival.to_light), facing = n_l * arrival.share;
     if (!(facing > 0)) return;
     const vec3 half = arrival.to_light + to_eye;
-    const float squared = fmaxf(glm::dot(half, half), 1e-12F), shortness = 1 / sqrtf(squared);
-    const float n_h = saturate(glm::dot(normal, half) * shortness), spread = n_h * n_h * (alpha2 - 1) + 1;
-    const float lobe = facing * (alpha2 / 2) / (spread * spread * masking(n_l));
+    const float squared = fmaxf(fused::dot(half, half), 1e-12F), shortness = fused::inverse_root(squared);
+    const float n_h = saturate(fused::dot(normal, half) * shortness), spread = fmaf(n_h * n_h, alpha2 - 1, 1);
+    const float lobe = facing * (alpha2 / 2) * fused::reciprocal(spread * spread * masking(n_l));
     const float grazing = grazing_share(squared * shortness / 2);
-    sums.diffuse += arrival.color * (facing - facing * grazing);
-    sums.specular += arrival.color * lobe;
-    sums.grazing += arrival.color * (lobe * grazing);
+    sums.diffuse = fused::fma(arrival.color, fmaf(-facing, grazing, facing), sums.diffuse);
+    sums.specular = fused::fma(arrival.color, lobe, sums.specular);
+    sums.grazing = fused::fma(arrival.color, lobe * grazing, sums.grazing);
   }
 };
 
@@ -112,18 +114,18 @@ struct Surface {
   float metallic, roughness;
 
   WL_DEVICE vec3 diffuse() const { return base_color * (1 - metallic); }
-  WL_DEVICE vec3 head_on() const { return glm::mix(vec3(0.04F), base_color, metallic); }
+  WL_DEVICE vec3 head_on() const { return fused::fma(base_color, metallic, vec3(0.04F * (1 - metallic))); }
   WL_DEVICE Microfacets microfacets() const { return Microfacets::of(normal, to_eye, roughness); }
 
   WL_DEVICE vec3 fresnel(float cosine, float grazing) const {
-    return head_on() + (glm::max(vec3(grazing), head_on()) - head_on()) * grazing_share(cosine);
+    return fused::fma(glm::max(grazing - head_on(), 0.0F), grazing_share(cosine), head_on());
   }
 
   WL_DEVICE vec3 diffuse_of(const Gathered& sums) const {
     return diffuse() * (1.0F - head_on()) * sums.diffuse * (1 / pi);
   }
   WL_DEVICE vec3 specular_of(const Gathered& sums) const {
-    return (head_on() * sums.specular + (1.0F - head_on()) * sums.grazing) * (1 / pi);
+    return fused::fma(head_on(), sums.specular, (1.0F - head_on()) * sums.grazing) * (1 / pi);
   }
 
   WL_DEVICE vec3 lit_by(const Light& light) const {
@@ -134,10 +136,9 @@ struct Surface {
 
   // A sky that fades to darker ground below, with +Y up.
   WL_DEVICE vec3 lit_by_sky(vec3 zenith) const {
-    const auto sky = [&](float height) { return zenith * (0.65F + 0.35F * height); };
-    const float n_v = glm::dot(normal, to_eye);
-    const float mirrored_height = 2 * n_v * normal.y - to_eye.y;
-    return diffuse() * sky(normal.y) + fresnel(n_v, 1 - roughness) * sky(mirrored_height);
+    const auto share = [](float height) { return fmaf(0.35F, height, 0.65F); };
+    const float n_v = fused::dot(normal, to_eye), mirrored_height = fmaf(2 * n_v, normal.y, -to_eye.y);
+    return zenith * fused::fma(diffuse(), share(normal.y), fresnel(n_v, 1 - roughness) * share(mirrored_height));
   }
 };
 

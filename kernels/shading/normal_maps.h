@@ -9,26 +9,20 @@ namespace warpline::shading {
 
 inline constexpr float steepest_slope = 4;
 
-// From glTF's normals: +X is right in the picture, and +Y is up.
-struct EncodeSlopes {
-  const u8* rgba;
-  Texel* texels;
-
-  WL_DEVICE void operator()(size_t index) const {
-    const auto component = [&](u32 axis) { return static_cast<float>(rgba[4 * index + axis]) - 127.5F; };
-    Texel texel;
-    for (u32 axis = 0; axis < 2; ++axis) {
-      const float share = clamped(component(axis) / fmaxf(component(2), 1) / steepest_slope, -1.0F, 1.0F);
-      texel.channels[axis] = static_cast<u16>(round_to_int((share + 1) * 32767.5F));
-      texel.channels[axis + 2] = static_cast<u16>(share * share * 65535);
-    }
-    texels[index] = texel;
-  }
-};
-
 struct Slopes {
   vec2 mean;
   float variance;  // summed over both axes
+
+  // From glTF's normal, at the length of 127.5: +X is right in the picture, and +Y is up.
+  static WL_DEVICE Texel encode(vec3 normal) {
+    Texel texel;
+    for (int axis = 0; axis < 2; ++axis) {
+      const float share = clamped(normal[axis] / fmaxf(normal.z, 1) / steepest_slope, -1.0F, 1.0F);
+      texel.channels[axis] = static_cast<u16>(round_to_int((share + 1) * 32767.5F));
+      texel.channels[axis + 2] = static_cast<u16>(share * share * 65535);
+    }
+    return texel;
+  }
 
   static WL_DEVICE Slopes of(vec4 filtered, float scale) {
     const vec2 share = 2.0F * vec2(filtered) - 1.0F;
@@ -38,8 +32,10 @@ struct Slopes {
 
   // `right` and `up` are the picture's axes on the surface, at any length.
   WL_DEVICE vec3 tilt(vec3 normal, vec3 right, vec3 up) const {
-    const vec3 tangent = direction_of(right - normal * glm::dot(normal, right)), across = glm::cross(normal, tangent);
-    return direction_of(normal + mean.x * tangent + (glm::dot(across, up) < 0 ? -mean.y : mean.y) * across);
+    const vec3 tangent = fused::direction(fused::fma(normal, -fused::dot(normal, right), right));
+    const vec3 across = fused::cross(normal, tangent);
+    return fused::direction(
+        fused::fma(tangent, mean.x, fused::fma(across, fused::dot(across, up) < 0 ? -mean.y : mean.y, normal)));
   }
 
   // The variance of the microfacets' slopes is roughness to the fourth power.

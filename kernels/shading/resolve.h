@@ -96,30 +96,138 @@ struct ResolveAttributes {
   }
 };
 
+// The colour that some samples of a pixel see. They all see the primitive of the first.
 template <class Shader>
-struct ResolveShaded {
-  static constexpr u32 blocks_per_processor = 3;
+struct SampleColors {
   raster::Frame frame;
   const raster::DepthKey* keys;
   Shader shader;
   bool per_sample;
   vec4 background;
-  Aligned4* colors;
 
-  WL_DEVICE void operator()(uvec3 pixel) const {
-    const u32 samples = frame.sampling.samples;
-    vec4 sum(0);
-    u32 uncovered = samples;
-    raster::shade_visible(frame, keys, pixel, low_bits(samples), per_sample, SurfaceVertexShader{shader.scene}, shader,
-                          [&](vec4 color, u32 coverage) {
-                            sum += color * static_cast<float>(popcount(coverage));
-                            uncovered -= popcount(coverage);
-                          });
-    colors[frame.index_of(pixel)] = {(sum + background * static_cast<float>(uncovered)) / static_cast<float>(samples)};
+  WL_DEVICE vec4 operator()(uvec3 pixel, u32 coverage) const {
+    const u32 sample = lowest_bit(coverage);
+    const raster::DepthKey key = keys[frame.index_of(pixel) * frame.sampling.samples + sample];
+    if (key == 0) return background;
+    const ivec2 offset = per_sample ? frame.sampling.offset(sample) : ivec2(0);
+    auto fragment = SurfacePoint::of(frame, shader.scene, key, pixel, offset).fragment;
+    fragment.coverage = coverage;
+    return shader(fragment);
   }
 };
 
-using ResolveColor = ResolveShaded<MaterialShader>;
+// For a frame of one sample.
+template <class Shader>
+struct ResolveShaded {
+  static constexpr u32 blocks_per_processor = 3;
+  SampleColors<Shader> color_of;
+  Aligned4* colors;
+
+  WL_DEVICE void operator()(uvec3 pixel) const { colors[color_of.frame.index_of(pixel)] = {color_of(pixel, 1)}; }
+};
+
+// For several. Most pixels see one primitive and a few see many, so a warp lists what its pixels see, and its lanes
+// share that evenly.
+template <class Shader>
+struct ResolveMultisampled {
+  static constexpr u32 warps = 4, threads = warps * simt::warp_size;
+  static constexpr u32 blocks_per_processor = 6;
+  static constexpr u32 patch_width = 8, patch_height = 4, patches = 4;  // a warp's lie in a column
+  static constexpr u32 width = warps * patch_width, height = patches * patch_height;
+  struct Point {
+    u8 pixel, coverage;
+  };
+  struct Space {
+    Aligned4 recent[2 * simt::warp_size];  // the colours of this round's points, and of the last one's
+    Point points[patches * simt::warp_size * raster::max_samples];
+  };
+  struct Shared {
+    Space spaces[warps];
+  };
+  SampleColors<Shader> color_of;
+  Aligned4* colors;
+
+  WL_DEVICE uvec3 blocks() const {
+    const uvec3 size = color_of.frame.size;
+    return {divide_up(size.x, width), divide_up(size.y, height), size.z};
+  }
+
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    const simt::Warp warp = block.warp();
+    Space& space = shared.spaces[warp.index];
+    const raster::Frame& frame = color_of.frame;
+    const u32 row = block.index / blocks().x;
+    const uvec3 corner(block.index % blocks().x * width + warp.index * patch_width, row % blocks().y * height,
+                       row / blocks().y);
+    const auto pixel_of = [&](u32 number) { return corner + uvec3(number % patch_width, number / patch_width, 0); };
+
+    u32 count = 0;
+    WL_NO_UNROLL
+    for (u32 number = warp.lane; number < patches * simt::warp_size; number += simt::warp_size) {
+      const uvec3 pixel = pixel_of(number);
+      Groups groups = pixel.x < frame.size.x && pixel.y < frame.size.y ? group_samples(pixel) : Groups{};
+      const auto [before, total] = warp.offsets(groups.count);
+      WL_NO_UNROLL
+      for (u32 i = 0; i < groups.count; ++i, groups.coverages >>= 8) {
+        space.points[count + before + i] = {static_cast<u8>(number), static_cast<u8>(groups.coverages)};
+      }
+      count += total;
+    }
+    constexpr u32 ring = 2 * simt::warp_size;
+    WL_NO_UNROLL
+    for (u32 own = warp.lane; own - warp.lane < count; own += simt::warp_size) {
+      warp.sync();
+      const Point point = space.points[least(own, count - 1)];
+      if (own < count) {
+        const float share = static_cast<float>(popcount(point.coverage)) / static_cast<float>(frame.sampling.samples);
+        space.recent[own % ring] = {color_of(pixel_of(point.pixel), point.coverage) * share};
+      }
+      warp.sync();
+      // A pixel's last point sums them all.
+      if (own >= count || (own + 1 < count && space.points[own + 1].pixel == point.pixel)) continue;
+      vec4 sum(0);
+      WL_NO_UNROLL
+      for (u32 end = own + 1; end > 0 && space.points[end - 1].pixel == point.pixel; --end) {
+        sum += Aligned4(space.recent[(end - 1) % ring]).value;
+      }
+      colors[frame.index_of(pixel_of(point.pixel))] = {sum};
+    }
+  }
+
+  // The samples that are shaded together: a byte for each group.
+  struct Groups {
+    u64 coverages = 0;
+    u32 count = 0;
+  };
+  WL_DEVICE Groups group_samples(uvec3 pixel) const {
+    const u32 samples = color_of.frame.sampling.samples;
+    if (color_of.per_sample) return {0x8040201008040201, samples};
+    struct alignas(16) KeyPair {
+      raster::DepthKey first, second;
+    };
+    const auto* pairs = reinterpret_cast<const KeyPair*>(color_of.keys + color_of.frame.index_of(pixel) * samples);
+    i32 ids[raster::max_samples] = {};
+    WL_UNROLL
+    for (u32 i = 0; i < raster::max_samples; i += 2) {
+      if (i >= samples) break;
+      const KeyPair pair = pairs[i / 2];
+      ids[i] = raster::id_of(pair.first);
+      ids[i + 1] = raster::id_of(pair.second);
+    }
+    Groups groups;
+    u32 left = low_bits(samples);
+    WL_UNROLL
+    for (u32 first = 0; first < raster::max_samples; ++first) {
+      if ((left >> first & 1) == 0) continue;
+      u32 same = 0;
+      WL_UNROLL
+      for (u32 i = first; i < raster::max_samples; ++i) same |= static_cast<u32>(ids[i] == ids[first]) << i;
+      groups = {groups.coverages << 8 | (same & left), groups.count + 1};
+      left &= ~same;
+    }
+    return groups;
+  }
+};
 
 struct AverageSamples {
   const Aligned4* samples;

@@ -2,7 +2,7 @@
 // libm.
 #pragma once
 
-#include "kernels/simt/math.h"
+#include "kernels/simt/fused.h"
 
 namespace warpline::shading {
 
@@ -24,106 +24,126 @@ struct Sampler {
 WL_DEVICE float approximate_log2(float value) {
   const u32 bits = bit_cast<u32>(value);
   const float mantissa = bit_cast<float>((bits & 0x7FFFFF) | 0x3F800000) - 1;
-  return static_cast<float>(static_cast<i32>(bits >> 23) - 127) + mantissa * fmaf(-0.3466F, mantissa, 1.3466F);
+  return fmaf(mantissa, fmaf(-0.3466F, mantissa, 1.3466F), static_cast<float>(static_cast<i32>(bits >> 23) - 127));
 }
 
-struct Texture {
-  const Texel* texels;
-  ivec2 size;
-  u32 levels;
-  Sampler sampler;
-  u32 level_starts[15];
+// From 0 to 1, whatever it is given.
+WL_DEVICE float wrapped(float coordinate, Wrap wrap) {
+  const bool mirrors = wrap == Wrap::mirror;
+  const float whole = floorf(fmaf(coordinate, mirrors ? 0.5F : 1, mirrors ? 0.5F : 0));
+  const float within = fmaf(whole, mirrors ? -2 : -1, coordinate);
+  return saturate(wrap == Wrap::clamp ? coordinate : fabsf(within));
+}
 
-  WL_DEVICE ivec2 size_of(u32 level) const { return glm::max(size >> static_cast<i32>(level), 1); }
+struct alignas(16) Texture {
+  // A border of one texel holds what lies beyond each side, so the four texels of a tap are always neighbours.
+  struct alignas(16) Level {
+    vec2 size;  // without the border
+    u32 first, pitch;
+  };
+  const Texel* texels;
+  Sampler sampler;
+  u8 last_level;
+  Level levels[15];
 
   // `ddx` and `ddy` span the pixel's footprint. Up to `anisotropy` trilinear taps lie along the longer.
   WL_DEVICE vec4 sample(vec2 uv, vec2 ddx, vec2 ddy, u32 anisotropy) const {
-    const vec2 x = ddx * vec2(size), y = ddy * vec2(size);
-    const float x_squared = glm::dot(x, x), y_squared = glm::dot(y, y);
-    const float longer = sqrtf(fmaxf(x_squared, y_squared)), shorter = sqrtf(fminf(x_squared, y_squared));
-    if (!(longer > 1)) return filter(0, uv, sampler.smooth_magnified);
-    if (!sampler.mipmapped) return filter(0, uv, sampler.smooth_minified);
-
-    const float taps = fminf(ceilf(longer / fmaxf(shorter, 1) - 0.25F), static_cast<float>(anisotropy));
-    const float level = clamped(approximate_log2(longer / taps), 0.0F, static_cast<float>(levels - 1));
-    const auto finer = static_cast<u32>(level);
-    const float blend = level - static_cast<float>(finer);
-    const vec2 step = (x_squared > y_squared ? ddx : ddy) / taps;
-    vec4 sum(0);
-    WL_NO_UNROLL
-    for (u32 tap = 0; tap < static_cast<u32>(taps); ++tap) {
-      const vec2 at = uv + step * (static_cast<float>(tap) - (taps - 1) / 2);
-      sum += filter(finer, at, sampler.smooth_minified) * (1 - blend);
-      if (blend > 0) sum += filter(finer + 1, at, sampler.smooth_minified) * blend;
+    const Texture own = *this;  // loaded at once, and only where it is used
+    const vec2 x = ddx * own.levels[0].size, y = ddy * own.levels[0].size;
+    const float x_squared = fused::dot(x, x), y_squared = fused::dot(y, y);
+    const bool minified = fmaxf(x_squared, y_squared) > 1;
+    float taps = 1, share = 1, level = 0;
+    vec2 step(0);
+    if (minified && own.sampler.mipmapped) {
+      const float longer = fminf(fmaxf(x_squared, y_squared), 1e30F);
+      const float shorter = clamped(fminf(x_squared, y_squared), 1.0F, longer);
+      taps = fminf(ceilf(fused::root(longer * fused::reciprocal(shorter)) - 0.25F), static_cast<float>(anisotropy));
+      share = fused::reciprocal(taps);
+      level = fmaxf(approximate_log2(longer * share * share) / 2, 0);
+      step = (x_squared > y_squared ? ddx : ddy) * share;
+      if (level >= static_cast<float>(own.last_level)) {  // which is one texel
+        level = static_cast<float>(own.last_level);
+        taps = share = 1;
+      }
     }
-    return sum / taps;
+    const bool smooth = minified ? own.sampler.smooth_minified : own.sampler.smooth_magnified;
+    const auto index = static_cast<u32>(level);
+    const Level finer = levels[index], coarser = levels[least<u32>(index + 1, own.last_level)];
+    const float blend = level - static_cast<float>(index);
+    vec4 sum(0);
+    float along = (1 - taps) / 2;
+    WL_NO_UNROLL
+    do {
+      const vec2 at = own.wrap({fmaf(step.x, along, uv.x), fmaf(step.y, along, uv.y)});
+      // Both levels' loads start before either is waited for.
+      const Quad first = own.fetch(finer, at, smooth);
+      if (blend > 0) own.fetch(coarser, at, smooth).add_to(sum, blend);
+      first.add_to(sum, 1 - blend);
+      along += 1;
+    } while (along < taps / 2);
+    return finish(sum, share);
   }
 
+  WL_DEVICE vec4 filter(u32 level, vec2 uv, bool smooth) const {
+    vec4 sum(0);
+    fetch(levels[level], wrap(uv), smooth).add_to(sum, 1);
+    return finish(sum, 1);
+  }
+
+  // For an image without a border.
   struct Taps {
     i32 first, second;
     float blend;
   };
-
   static WL_DEVICE Taps taps_along(float coordinate, i32 size, Wrap wrap, bool smooth) {
-    if (wrap == Wrap::repeat) coordinate -= floorf(coordinate);
-    if (wrap == Wrap::mirror) coordinate = fabsf(coordinate - 2 * floorf(coordinate / 2 + 0.5F));
-    const float at = saturate(coordinate) * static_cast<float>(size) - (smooth ? 0.5F : 0.0F);
+    const float at = wrapped(coordinate, wrap) * static_cast<float>(size) - (smooth ? 0.5F : 0.0F);
     const auto first = static_cast<i32>(floorf(at));
     const float blend = smooth ? at - floorf(at) : 0;
     if (wrap == Wrap::repeat && smooth) return {first < 0 ? size - 1 : first, first + 1 < size ? first + 1 : 0, blend};
     return {clamped(first, 0, size - 1), least(first + 1, size - 1), blend};
   }
 
-  WL_DEVICE vec4 filter(u32 level, vec2 uv, bool smooth) const {
-    const ivec2 extent = size_of(level);
-    const Taps u = taps_along(uv.x, extent.x, sampler.wrap_u, smooth);
-    const Taps v = taps_along(uv.y, extent.y, sampler.wrap_v, smooth);
-    const Texel* level_texels = texels + level_starts[level];
-    const auto texel = [&](i32 x, i32 y) { return level_texels[y * extent.x + x]; };
-    const Texel corners[4] = {texel(u.first, v.first), texel(u.second, v.first), texel(u.first, v.second),
-                              texel(u.second, v.second)};
-    vec4 result;
-    WL_UNROLL
-    for (int channel = 0; channel < 4; ++channel) {
-      // 2^23 plus the value, which a GPU makes much sooner than it converts one.
-      const auto raised = [&](u32 corner) { return bit_cast<float>(0x4B000000U | corners[corner].channels[channel]); };
-      const auto row = [&](u32 left) { return fmaf(raised(left + 1) - raised(left), u.blend, raised(left) - 0x1p23F); };
-      result[channel] = fmaf(row(2) - row(0), v.blend, row(0)) * (1.0F / 65535);
-    }
-    return result;
-  }
-};
+ private:
+  static constexpr float weight_scale = 0x1p120F, per_sum = 0x1p29F / 65535;  // see fused::add_integer
 
-struct DecodeTexels {
-  const u8* rgba;
-  const u16* color_table;
-  Texel* texels;
+  WL_DEVICE vec2 wrap(vec2 uv) const { return {wrapped(uv.x, sampler.wrap_u), wrapped(uv.y, sampler.wrap_v)}; }
 
-  WL_DEVICE void operator()(size_t index) const {
-    const u8* in = rgba + 4 * index;
-    texels[index] = {{color_table[in[0]], color_table[in[1]], color_table[in[2]], static_cast<u16>(in[3] * 257)}};
-  }
-};
+  struct Quad {
+    Texel texels[2][2];
+    vec2 past;  // the tap's place from their common corner, in texels
 
-// Each texel averages those that it overlaps in the level above: two a side, or three where the size is odd.
-struct HalveTexels {
-  const Texel* from;
-  Texel* to;
-  ivec2 from_size, to_size;
-
-  WL_DEVICE void operator()(uvec3 texel) const {
-    const ivec2 at(texel);
-    const ivec2 first = at * from_size / to_size, end = ((at + 1) * from_size + to_size - 1) / to_size;
-    const i32 count = (end.x - first.x) * (end.y - first.y);
-    Texel mean;
-    for (int channel = 0; channel < 4; ++channel) {
-      i32 sum = count / 2;
-      for (i32 y = first.y; y < end.y; ++y) {
-        for (i32 x = first.x; x < end.x; ++x) sum += from[y * from_size.x + x].channels[channel];
+    WL_DEVICE void add_to(vec4& sum, float weight) const {
+      weight *= weight_scale;
+      WL_UNROLL
+      for (u32 row = 0; row < 2; ++row) {
+        const float of_row = fmaf(row == 0 ? -past.y : past.y, weight, weight / 2);
+        WL_UNROLL
+        for (u32 column = 0; column < 2; ++column) {
+          const float own = of_row * (column == 0 ? 0.5F - past.x : 0.5F + past.x);
+          WL_UNROLL
+          for (int i = 0; i < 4; ++i) sum[i] = fused::add_integer(texels[row][column].channels[i], own, sum[i]);
+        }
       }
-      mean.channels[channel] = static_cast<u16>(sum / count);
     }
-    to[at.y * to_size.x + at.x] = mean;
+  };
+
+  WL_DEVICE Quad fetch(const Level& level, vec2 at, bool smooth) const {
+    // Adding 2^23 rounds to the nearest corner of texels, and leaves its number in the low bits.
+    constexpr float raise = 0x1p23F;
+    const vec2 corner(fmaf(at.x, level.size.x, raise), fmaf(at.y, level.size.y, raise));
+    vec2 past(fmaf(at.x, level.size.x, raise - corner.x), fmaf(at.y, level.size.y, raise - corner.y));
+    if (!smooth) past = {copysignf(0.5F, past.x), copysignf(0.5F, past.y)};
+    const u32 origin = level.first - bit_cast<u32>(raise) * (level.pitch + 1);
+    const u32 first = bit_cast<u32>(corner.y) * level.pitch + (bit_cast<u32>(corner.x) + origin);
+    const Texel *upper = in_device_memory(texels) + first, *lower = upper + level.pitch;
+    const auto load = [](const Texel* texel) { return Texel(*texel); };
+    return {{{load(upper), load(upper + 1)}, {load(lower), load(lower + 1)}}, past};
+  }
+
+  // It errs upwards by more than the sums can have lost, so that where all texels are opaque, alpha is 1.
+  static WL_DEVICE vec4 finish(vec4 sum, float share) {
+    sum *= share * (per_sum * 1.000004F);
+    return {saturate(sum.r), saturate(sum.g), saturate(sum.b), saturate(sum.a)};
   }
 };
 

@@ -89,15 +89,23 @@ void OpaquePass::resolve_color(simt::Stream& stream, const raster::Frame& frame,
                                const shading::SceneTables& scene) {
   const Array& color = color_.set(Array::allocate(stream, Element::f32, Meaning::color, frame.size, 4));
   const auto resolve = [&]<class Shader>(const Shader& shader) {
-    return shading::ResolveShaded<Shader>{
-        frame, keys, shader, per_sample_, premultiplied_background(), color.data<Aligned4>()};
+    const shading::SampleColors<Shader> color_of{frame, keys, shader, per_sample_, premultiplied_background()};
+    const shading::ResolveShaded<Shader> single{color_of, color.data<Aligned4>()};
+    using Several = shading::ResolveMultisampled<Shader>;
+    const Several several{color_of, color.data<Aligned4>()};
+    const u32 blocks = several.blocks().x * several.blocks().y * several.blocks().z;
+    if constexpr (std::is_same_v<Shader, user::FragmentShader>) {
+      if (frame.sampling.samples == 1) return compiler_.for_each_pixel(stream, "resolve.color", frame.size, single);
+      stream.submit("resolve.color", compiler_.entry<Several>(stream.device()), {blocks, 1, 1}, several);
+    } else {
+      if (frame.sampling.samples == 1) return stream.for_each_pixel("resolve.color", frame.size, single);
+      stream.launch("resolve.color", blocks, several);
+    }
   };
   if (shader_) {
-    const user::FragmentShader shader{{{scene, lit_, shading::AlphaUse::ignored}, shader_.values()}};
-    compiler_.for_each_pixel(stream, "resolve.color", frame.size, resolve(shader));
+    resolve(user::FragmentShader{{{scene, lit_, shading::AlphaUse::ignored}, shader_.values()}});
   } else {
-    stream.for_each_pixel("resolve.color", frame.size,
-                          resolve(shading::MaterialShader{scene, lit_, shading::AlphaUse::ignored}));
+    resolve(shading::MaterialShader{scene, lit_, shading::AlphaUse::ignored});
   }
   frame_.set({.size = frame.size,
               .samples = frame.sampling.samples,

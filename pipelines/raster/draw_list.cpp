@@ -8,9 +8,11 @@
 #include <glm/gtc/matrix_access.hpp>
 #include <glm/gtc/matrix_transform.hpp>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "kernels/shading/normal_matrix.h"
+#include "pipelines/scene/device_material.h"
 
 namespace warpline {
 namespace {
@@ -61,6 +63,18 @@ void bound_draw(raster::Draw& draw, const dmat4& clip_from_object, const raster:
                           plane(1, -1, 2, -1),     plane(0, 1, 3, -1) - dvec4(0, 0, 0, 1e-29)};
   draw.unclipped = geometry.topology == raster::Topology::triangles && geometry.finite &&
                    std::ranges::all_of(limits, is_positive) && error(2) + error(3) < 1e20;
+}
+
+// See raster::View::draw_guide. Most buckets then lie within one draw.
+void append_guide(std::span<const raster::Draw> draws, std::vector<u32>& guides) {
+  const u32 last_id = draws.back().first_id;
+  const auto shift = static_cast<u32>(std::bit_width(last_id / (8 * draws.size())));
+  const u32 last_bucket = last_id >> shift;
+  guides.insert(guides.end(), {shift, last_bucket});
+  for (u32 bucket = 0, draw = 0; bucket <= last_bucket + 1; ++bucket) {
+    while (draw + 1 < draws.size() && draws[draw + 1].first_id <= u64{bucket} << shift) ++draw;
+    guides.push_back(draw);
+  }
 }
 
 }  // namespace
@@ -114,14 +128,10 @@ struct DrawList::Builder {
 
   void add_materials() {
     for (const Material& material : scene.materials) {
-      const auto map = [&](const std::shared_ptr<const TextureImage>& image, bool needed) {
-        return image && needed && selected(material) ? hold(residency.texture(image)).view : nullptr;
-      };
-      list.materials_.push_back({{material},
-                                 map(material.base_color_map, options.shaded || is_cutout(material)),
-                                 map(material.metallic_roughness_map, options.shaded),
-                                 map(material.emissive_map, options.shaded),
-                                 map(material.normal_map, options.shaded)});
+      Maps maps = is_cutout(material) ? Maps::base_color : Maps::none;
+      if (options.shaded) maps = Maps::all;
+      list.materials_.push_back(
+          device_material(residency, material, selected(material) ? maps : Maps::none, list.residents_));
       if (!options.alpha_masks && material.alpha_mode == AlphaMode::mask) {
         list.materials_.back().alpha_mode = AlphaMode::opaque;
       }
@@ -276,18 +286,28 @@ DrawList::DrawList(Residency& residency, const Scene& scene, const Cameras& came
   tables_.anisotropy = options.anisotropy;
 }
 
-raster::Frame DrawList::frame(simt::Stream& stream) const {
-  raster::Frame frame = frame_;
-  frame.views = stream.parameters(views_);
-  frame.draws = stream.parameters(draws_);
-  return frame;
-}
+raster::Frame DrawList::frame(simt::Stream& stream) const { return frame_of(stream, views_); }
 
 raster::Frame DrawList::frame_of_sample(simt::Stream& stream, u32 sample) const {
   std::vector<raster::View> views = views_;
   for (raster::View& view : views) view.centre -= frame_.sampling.offset(sample);
-  raster::Frame frame = frame_;
+  raster::Frame frame = frame_of(stream, std::move(views));
   frame.sampling = {};
+  return frame;
+}
+
+raster::Frame DrawList::frame_of(simt::Stream& stream, std::vector<raster::View> views) const {
+  constexpr u32 most_unguided = 4;
+  std::vector<u32> guides;
+  std::vector<std::pair<raster::View*, size_t>> starts;
+  for (raster::View& view : views) {
+    if (view.draw_count <= most_unguided) continue;
+    starts.emplace_back(&view, guides.size());
+    append_guide({draws_.data() + view.first_draw, view.draw_count}, guides);
+  }
+  const u32* on_device = stream.parameters(guides);
+  for (const auto& [view, start] : starts) view->draw_guide = on_device + start;
+  raster::Frame frame = frame_;
   frame.views = stream.parameters(views);
   frame.draws = stream.parameters(draws_);
   return frame;

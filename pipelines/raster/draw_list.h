@@ -45,6 +45,7 @@ class DrawList {
   raster::Frame frame_of_sample(simt::Stream& stream, u32 sample) const;
   shading::SceneTables tables(simt::Stream& stream) const;
 
+  const std::vector<raster::Draw>& draws() const { return draws_; }
   // The instance of each draw. They point into the scene.
   const std::vector<const Instance*>& instances() const { return instances_; }
 
@@ -60,6 +61,8 @@ class DrawList {
 
  private:
   struct Builder;
+
+  raster::Frame frame_of(simt::Stream& stream, std::vector<raster::View> views) const;
 
   raster::Frame frame_{};
   shading::SceneTables tables_{};

@@ -4,7 +4,7 @@
 
 #include "kernels/shading/normal_matrix.h"
 #include "pipelines/rays/bvh_builder.h"
-#include "pipelines/scene/residency.h"
+#include "pipelines/scene/device_material.h"
 
 namespace warpline {
 
@@ -16,9 +16,7 @@ void RayScene::update(const Context& context, const Scene& scene, double time) {
   };
   materials_.clear();
   for (const Material& material : scene.materials) {
-    const auto map = [&](const auto& image) { return image ? hold(context.residency.texture(image)) : nullptr; };
-    materials_.push_back(
-        {{material}, map(material.base_color_map), map(material.metallic_roughness_map), map(material.emissive_map)});
+    materials_.push_back(device_material(context.residency, material, Maps::all_but_normals, residents));
   }
 
   const std::vector<dmat4> nodes = scene.world_from_nodes(time);

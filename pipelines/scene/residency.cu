@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "kernels/raster/clustering.h"
+#include "kernels/shading/texture_levels.h"
 #include "kernels/simt/algorithms.h"
 #include "pipelines/scene/mesh_feed.h"
 #include "pipelines/scene/residency.h"
@@ -157,12 +158,13 @@ Residency::Handle<const shading::Texture*> Residency::texture(const std::shared_
         greatest<u32>(bitmap.size.x, bitmap.size.y) > shading::max_texture_side) {
       throw std::runtime_error("a texture's sides must be from 1 to " + std::to_string(shading::max_texture_side));
     }
-    shading::Texture texture{.size = bitmap.size, .sampler = image->sampler};
-    texture.levels = highest_bit(greatest(bitmap.size.x, bitmap.size.y)) + 1;
+    shading::Texture texture{.sampler = image->sampler,
+                             .last_level = static_cast<u8>(highest_bit(greatest(bitmap.size.x, bitmap.size.y)))};
     u32 total = 0;
-    for (u32 level = 0; level < texture.levels; ++level) {
-      texture.level_starts[level] = total;
-      total += texture.size_of(level).x * texture.size_of(level).y;
+    for (u32 level = 0; level <= texture.last_level; ++level) {
+      const glm::uvec2 size = glm::max(bitmap.size >> static_cast<i32>(level), 1);
+      texture.levels[level] = {size, total, size.x + 2};
+      total += (size.x + 2) * (size.y + 2);
     }
     shading::Texel* texels = keep(made, device_->allocate<shading::Texel>(total));
     texture.texels = texels;
@@ -173,18 +175,15 @@ Residency::Handle<const shading::Texture*> Residency::texture(const std::shared_
     }
     const auto rgba = device_->upload(bitmap.rgba);
     simt::Stream stream(device_);
+    const auto fill = [&]<class Source>(std::string_view name, const shading::Texture::Level& level, Source source) {
+      stream.for_each_pixel(name, uvec3(level.size + 2.0F, 1),
+                            shading::FillLevel<Source>{source, level, image->sampler, texels});
+    };
     stream.run([&] {
-      if (image->holds_normals) {
-        stream.for_each("texture.slopes", rgba.size() / 4, shading::EncodeSlopes{rgba.data(), texels});
-      } else {
-        stream.for_each("texture.decode", rgba.size() / 4,
-                        shading::DecodeTexels{rgba.data(), stream.parameters(table), texels});
-      }
-      for (u32 level = 1; level < texture.levels; ++level) {
-        stream.for_each_pixel(
-            "texture.halve", uvec3(texture.size_of(level), 1),
-            shading::HalveTexels{texels + texture.level_starts[level - 1], texels + texture.level_starts[level],
-                                 texture.size_of(level - 1), texture.size_of(level)});
+      fill("texture.decode", texture.levels[0],
+           shading::DecodeTexels{rgba.data(), image->holds_normals ? nullptr : stream.parameters(table)});
+      for (u32 level = 1; level <= texture.last_level; ++level) {
+        fill("texture.halve", texture.levels[level], shading::HalveTexels{texels, texture.levels[level - 1]});
       }
     });
     made.view = keep(made, device_->upload(std::vector{texture}));
