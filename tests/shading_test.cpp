@@ -112,6 +112,69 @@ TEST_P(Shading, AlphaMasksCutHolesInEveryPath) {
                    std::vector(pixels, 0)));
 }
 
+// A third of the triangles are solid. Of the rest, a texel or their vertices' alpha cuts out every other one whole.
+TEST_P(Shading, MaskedTrianglesEqualBruteForce) {
+  const ivec2 frame = scaled(ivec2(1001, 777), ivec2(101, 67));
+  const u32 third = scaled(140000, 1200);
+  ScreenTriangles triangles = random_triangles(5, 3 * third, frame);
+  for (u32 i = 0; i < triangles.size(); ++i) {
+    auto& [a, b, c] = triangles[i].corners;
+    if (i % scaled(64, 1) == 0) continue;
+    b = a + (b - a) % 2048;
+    c = a + (c - a) % 2048;
+  }
+  Material by_texel = textured({2, 1}, [](ivec2 at) { return glm::u8vec4(at.x * 255); });
+  by_texel.alpha_mode = AlphaMode::mask;
+  by_texel.alpha_cutoff = 1;
+  const Material materials[] = {by_texel, {}, {{.alpha_mode = AlphaMode::mask}}};
+  Shot shot{{}, screen_camera(frame), frame};
+  for (u32 part = 0; part < 3; ++part) {
+    const auto own = triangles.begin() + i64{part} * third;
+    Geometry soup = *screen_shot({own, own + third}, frame).scene.instances[0].geometry;
+    for (u32 vertex = 0; vertex < 3 * third; ++vertex) {
+      const bool kept = part == 1 || vertex / 3 % 2 == 0;
+      soup.uvs.emplace_back(kept ? 0.75F : 0.25F, 0.5F);
+      soup.colors.emplace_back(part == 0 || kept ? 1 : 0.25F);
+      if (!kept) own[vertex / 3] = {};
+    }
+    shot.scene.append(Scene::of(std::move(soup), materials[part]));
+  }
+  const glm::ivec4 scissor(3, 5, frame - 10);
+  for (const ReferenceState& state : {ReferenceState{}, {4, false, scissor}, {8}, {1, true}}) {
+    Arguments arguments{{"samples", static_cast<int>(state.samples)}, {"conservative", state.conservative}};
+    if (state.scissor) arguments["scissor"] = Numbers{3, 5, 1.0 * scissor.z, 1.0 * scissor.w};
+    std::vector<i32> ids;
+    for (const i64 key : Rendered(device, shot, {"keys"}, arguments).get<i64>("keys"))
+      ids.push_back(raster::id_of(key));
+    EXPECT_TRUE(same(ids, reference_ids(triangles, frame, state))) << state.samples << " " << state.conservative;
+  }
+}
+
+TEST_P(Shading, APixelIsTheMeanOfWhatItsSamplesSee) {
+  const ivec2 frame(45, 21);
+  const ScreenTriangles triangles = random_triangles(6, 300, frame);
+  const auto color_of = [](i32 id) { return id < 0 ? vec4(0) : vec4(vec3(id % 7, id % 5, id % 3) / 7.0F, 1); };
+  Shot shot{{}, screen_camera(frame), frame};
+  // Instances of unequal sizes, so that finding an id's is put to the test too.
+  std::vector<i32> instance_of;
+  for (i32 instance = 0; instance_of.size() < triangles.size(); ++instance) {
+    const auto first = triangles.begin() + static_cast<i64>(instance_of.size());
+    instance_of.resize(least<size_t>(instance_of.size() + (instance == 20 ? 200 : 1 + instance % 3), 300), instance);
+    Scene part = screen_shot({first, triangles.begin() + static_cast<i64>(instance_of.size())}, frame).scene;
+    part.materials[0] = {{.base_color = color_of(instance), .unlit = true}};
+    shot.scene.append(part);
+  }
+  for (const u32 samples : {2, 8}) {
+    const std::vector<i32> ids = reference_ids(triangles, frame, {samples});
+    std::vector<vec4> means(ids.size() / samples, vec4(0));
+    for (size_t i = 0; i < ids.size(); ++i) {
+      means[i / samples] += color_of(ids[i] < 0 ? -1 : instance_of[ids[i]]) / static_cast<float>(samples);
+    }
+    const Rendered rendered(device, shot, {"color"}, {{"samples", static_cast<int>(samples)}});
+    EXPECT_TRUE(same(rendered.get<vec4>("color"), means, Within{1e-5F})) << samples;
+  }
+}
+
 TEST_P(Shading, PerSampleShadingSeesWhatPerPixelMisses) {
   // Two texels to a pixel, and no filtering: the centre falls on the second, and two of four samples on each.
   const auto stripes = [](ivec2 at) { return glm::u8vec4(glm::u8vec3(at.x % 2 * 255), 255); };

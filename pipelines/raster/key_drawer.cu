@@ -17,46 +17,88 @@ FineStage key_stage(simt::Stream& stream, const raster::Frame& frame, raster::De
 
 namespace {
 
-// Two copies of the draws. Setup finds the masked ones out of view in the first, and the others in the second.
-struct PartDraws {
+// A draw's place in the frame, and in a frame of only the masked draws or only the others.
+struct Pick {
+  u32 draw, first_cluster;
+};
+
+// A thread copies 16 bytes.
+struct PickDraws {
+  struct alignas(16) Piece {
+    u32 words[4];
+  };
+  static constexpr u32 pieces = sizeof(raster::Draw) / sizeof(Piece);
+  static constexpr u32 first_cluster_word = offsetof(raster::Draw, first_cluster) / sizeof(u32);
   const raster::Draw* draws;
-  u32 count;
-  raster::Draw* parts;
+  const Pick* picks;
+  raster::Draw* picked;
 
   WL_DEVICE void operator()(size_t index) const {
-    const bool second = index >= count;
-    parts[index] = draws[index - (second ? count : 0)];
-    if (parts[index].cutout != second) parts[index].view_planes[0] = {{0, 0, 0, -1}};
+    const Pick pick = picks[index / pieces];
+    Piece piece = reinterpret_cast<const Piece*>(draws + pick.draw)[index % pieces];
+    if (index % pieces == first_cluster_word / 4) piece.words[first_cluster_word % 4] = pick.first_cluster;
+    reinterpret_cast<Piece*>(picked)[index] = piece;
   }
 };
+
+// A frame for setup alone: its views still speak of all the draws.
+struct Part {
+  raster::Frame frame;
+  simt::Buffer<raster::Draw> draws;
+};
+
+// The draws are copied on the device, where a caller may have changed them.
+Part part_of(simt::Stream& stream, const DrawList& list, const raster::Frame& frame, bool masked) {
+  const std::vector<raster::Draw>& draws = list.draws();
+  std::vector<Pick> picks;
+  u32 clusters = 0;
+  for (u32 i = 0; i < draws.size(); ++i) {
+    if (draws[i].cutout != masked) continue;
+    picks.push_back({i, clusters});
+    clusters += (i + 1 < draws.size() ? draws[i + 1].first_cluster : frame.cluster_count) - draws[i].first_cluster;
+  }
+  if (picks.size() == draws.size()) return {frame};
+  Part part{frame, stream.allocate<raster::Draw>(picks.size())};
+  stream.for_each("raster.setup.part", picks.size() * PickDraws::pieces,
+                  PickDraws{frame.draws, stream.parameters(picks), part.draws.data()});
+  part.frame.draws = part.draws.data();
+  part.frame.draw_count = picks.size();
+  part.frame.cluster_count = clusters;
+  part.frame.clusters_per_view = 0;
+  return part;
+}
 
 }  // namespace
 
 struct KeyDrawer::Rasterizers {
-  using MaskTarget = raster::VisibilityTarget<false, shading::CutoutVertexShader, shading::CutoutShader>;
-  Rasterizer main, masked;
-  bool splits = true;
+  static constexpr size_t most_deferred = 1 << 18;
+  static constexpr u32 turns = 4;  // of blocks, which even out jobs whose sizes differ widely
+  Rasterizer solid, masked;
+  TileShape shape;
+  KernelCompiler reshaped;
 
-  // The kernel that tests alpha is slow. Run last, it sees only the tiles with masks, and samples only what shows.
-  void draw_masks_last(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
-                       const MaskTarget& target) {
-    const auto parts = stream.allocate<raster::Draw>(2 * size_t{frame.draw_count});
-    stream.for_each("raster.setup.part", parts.size(), PartDraws{frame.draws, frame.draw_count, parts.data()});
-    raster::Frame solids = frame, masks = frame;
-    solids.draws = parts.data();
-    masks.draws = parts.data() + frame.draw_count;
-
-    const simt::Frontier parted = stream.frontier();
-    const TiledFrame tiled = masked.tile(stream, masks, order);
-    const simt::Frontier masks_tiled = std::exchange(stream.frontier(), parted);
-    main.draw_visibility(stream, solids, primitives, order, target.keys);
-    simt::merge_into(stream.frontier(), masks_tiled);
-    tiled.for_each_batch([&](const raster::Queues& queues, bool /*resumes*/, ScratchPlan::Load /*expected*/) {
-      using Kernel = raster::DrawCutouts<shading::CutoutVertexShader, shading::CutoutShader>;
-      // Several turns of blocks even out the jobs, whose sizes differ widely.
-      const u32 most = 8 * stream.device().resident_blocks(simt::entry_of<Kernel>());
-      stream.launch("raster.fine.masks", least(queues.entry_capacity / Kernel::warps, most),
-                    Kernel{masks, queues, target.keys, {}, target.cutout});
+  template <bool Multisampled>
+  void draw_masks(simt::Stream& stream, const TiledFrame& tiled, const raster::Frame& frame, raster::DepthKey* keys,
+                  const shading::CutoutShader& shader) {
+    using Test = raster::TestAlpha<shading::CutoutVertexShader, shading::CutoutShader>;
+    using Kernel = raster::DrawCutouts<Multisampled, Test>;
+    const simt::Entry& entry =
+        shape == TileShape{} ? simt::entry_of<Kernel>() : reshaped.entry<Kernel>(stream.device());
+    const u64 resident = stream.device().resident_blocks(entry) * Kernel::warps;
+    const auto deferred = stream.allocate<raster::MaskedFragment>(least(frame.pixel_count() / 8 + 1, most_deferred));
+    tiled.for_each_batch([&](const raster::Queues& queues, bool /*resumes*/, ScratchPlan::Load expected) {
+      const Test test{frame, queues, keys, {}, shader, deferred.data(), static_cast<u32>(deferred.size())};
+      const auto launch = [&](std::string_view name, u64 jobs, bool specks, u32 run_groups) {
+        const u64 warps = clamped<u64>(jobs, Kernel::warps, turns * resident);
+        stream.submit(name, entry, {warps / Kernel::warps, 1, 1}, Kernel{test, specks, run_groups});
+      };
+      // Larger jobs waste fewer lanes, but only pay while each warp still has several.
+      const u64 entries = expected.entries != 0 ? expected.entries : queues.entry_capacity;
+      const u64 groups = entries / simt::warp_size;
+      if (groups > resident * 3 / 2) launch("raster.masks.specks", groups, true, 1);
+      const auto run_groups = static_cast<u32>(clamped<u64>(entries / (turns * resident), 1, 16));
+      launch("raster.masks.tiles", queues.entry_capacity / run_groups, false, run_groups);
+      stream.for_each("raster.masks.test", deferred.size(), test);
     });
   }
 };
@@ -64,20 +106,31 @@ struct KeyDrawer::Rasterizers {
 KeyDrawer::KeyDrawer() : rasterizers_(std::make_shared<Rasterizers>()) {}
 
 void KeyDrawer::configure(TileShape shape) {
-  rasterizers_->main.configure(shape);
-  rasterizers_->splits = shape == TileShape{};
+  rasterizers_->solid.configure(shape);
+  rasterizers_->masked.configure(shape);
+  rasterizers_->shape = shape;
+  rasterizers_->reshaped.use(shape.definition() +
+                             "#include \"kernels/raster/cutouts.h\"\n#include \"kernels/shading/materials.h\"\n");
 }
 
 void KeyDrawer::draw(simt::Stream& stream, const DrawList& list, const raster::Frame& frame,
                      const shading::SceneTables& scene, raster::DepthKey* keys, bool alpha_to_coverage) {
   const Order order = frame.keeps_order ? Order::input : Order::any;
-  if (list.has_cutouts() && frame.sampling.reach() == 0 && rasterizers_->splits) {
-    rasterizers_->draw_masks_last(stream, frame, list.primitives(), order, {keys, {}, {scene, alpha_to_coverage}});
-  } else if (list.has_cutouts()) {
-    rasterizers_->main.draw_visibility(stream, frame, list.primitives(), order, keys, shading::CutoutVertexShader{},
-                                       shading::CutoutShader{scene, alpha_to_coverage});
+  Rasterizers& own = *rasterizers_;
+  if (!list.has_cutouts()) return own.solid.draw_visibility(stream, frame, list.primitives(), order, keys);
+
+  // Masks are tiled beside the others and drawn after them, so that alpha is tested only where it could show.
+  const simt::Frontier start = stream.frontier();
+  const Part masks = part_of(stream, list, frame, true);
+  const TiledFrame tiled = own.masked.tile(stream, masks.frame, order);
+  const simt::Frontier masks_tiled = std::exchange(stream.frontier(), start);
+  const Part solids = part_of(stream, list, frame, false);
+  own.solid.draw_visibility(stream, solids.frame, list.primitives(), order, keys);
+  simt::merge_into(stream.frontier(), masks_tiled);
+  if (frame.sampling.reach() != 0) {
+    own.draw_masks<true>(stream, tiled, frame, keys, {scene, alpha_to_coverage});
   } else {
-    rasterizers_->main.draw_visibility(stream, frame, list.primitives(), order, keys);
+    own.draw_masks<false>(stream, tiled, frame, keys, {scene, alpha_to_coverage});
   }
 }
 
