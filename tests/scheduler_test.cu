@@ -84,6 +84,20 @@ TEST_P(Scheduling, IndependentBranchesWaitForNothing) {
   EXPECT_EQ(launches.at(2).after.size(), 2);
 }
 
+TEST_P(Scheduling, BranchesShareMemoryOnlyWhenItIsShort) {
+  for (const size_t buffers : {3, 2}) {
+    Graph graph;
+    graph.add("first", "test_sum");
+    graph.add("left", "test_sum", {{"a", "@first"}});
+    graph.add("right", "test_sum");
+    device->limit_memory(buffers * values * sizeof(float));
+    Scheduler scheduler(device, std::move(graph), {"left", "right"});
+    scheduler.render();
+    EXPECT_EQ(scheduler.stream().launches().at(2).after.empty(), buffers == 3);
+    EXPECT_TRUE(same(scheduler.download<float>("left"), std::vector(values, 2.0F)));
+  }
+}
+
 // The shuffled executor runs launches in any order that their dependencies allow, so unsafe reuse would show.
 TEST_P(Scheduling, RandomGraphsGiveTheRightSums) {
   for (u32 seed = 0; seed < 12; ++seed) {

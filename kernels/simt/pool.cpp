@@ -1,6 +1,7 @@
 #include "kernels/simt/pool.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace warpline::simt {
 
@@ -21,16 +22,41 @@ std::shared_ptr<void> Pool::take(size_t bytes) {
           }};
 }
 
-// Blocks of earlier frames only stand in for the allocation that made them, so every frame decides alike.
-Pool::Block& Pool::find_or_allocate(size_t bytes) {
+// Whether the next launch comes after these anyway.
+bool Pool::awaits(const Frontier& others) const {
+  if (others.empty()) return true;
+  const u32 first = std::ranges::min(others);
+  std::vector<bool> earlier(launches_->size());
+  for (const u32 launch : frontier) earlier[launch] = true;
+  for (size_t launch = launches_->size() - 1; launch > first; --launch) {
+    if (!earlier[launch]) continue;
+    for (const u32 before : (*launches_)[launch].after) earlier[before] = true;
+  }
+  return std::ranges::all_of(others, [&](u32 launch) { return earlier[launch]; });
+}
+
+Pool::Block* Pool::find_idle(size_t bytes) {
   // Reuse orders its users, which costs more than a small block is worth.
   constexpr size_t smallest_reused = 64 << 10;
+  const bool may_overlap = for_overlap_ + bytes <= most_for_overlap_;
   Block* best = nullptr;
+  bool passed_over = false;
   for (Block& block : blocks_) {
     const bool fits = block.bytes >= bytes && block.bytes / 4 <= bytes && block.bytes >= smallest_reused;
-    if (block.in_this_frame && !block.taken && fits && (best == nullptr || block.bytes < best->bytes)) best = &block;
+    if (!block.in_this_frame || block.taken || !fits || (best != nullptr && block.bytes >= best->bytes)) continue;
+    if (may_overlap && !awaits(block.last_users)) {
+      passed_over = true;
+    } else {
+      best = &block;
+    }
   }
-  if (best != nullptr) return *best;
+  if (best == nullptr && passed_over) for_overlap_ += bytes;
+  return best;
+}
+
+// Blocks of earlier frames only stand in for the allocation that made them, so every frame decides alike.
+Pool::Block& Pool::find_or_allocate(size_t bytes) {
+  if (Block* idle = find_idle(bytes)) return *idle;
   for (Block& block : blocks_) {
     if (!block.in_this_frame && !block.taken && block.bytes == bytes && !block.is_lent()) return block;
   }
@@ -39,7 +65,10 @@ Pool::Block& Pool::find_or_allocate(size_t bytes) {
     memory = device_->allocate_bytes(bytes);
   } catch (const OutOfMemory&) {
     release_unused();
+    // If this fails too, the frame is recorded again with none for overlap.
+    const size_t most = std::exchange(most_for_overlap_, 0);
     memory = device_->allocate_bytes(bytes);
+    most_for_overlap_ = most;
   }
   return blocks_.emplace_back(Block{.memory = std::move(memory), .bytes = bytes});
 }
@@ -49,8 +78,10 @@ std::shared_ptr<void> Pool::lend(const void* memory) const {
   return found != blocks_.end() ? found->memory : nullptr;
 }
 
-void Pool::begin_frame() {
+void Pool::begin_frame(const std::vector<Launch>& launches) {
+  launches_ = &launches;
   frontier.clear();
+  for_overlap_ = 0;
   for (Block& block : blocks_) {
     block.idle_frames = block.in_this_frame ? 0 : block.idle_frames + 1;
     block.in_this_frame = false;

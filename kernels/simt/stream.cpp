@@ -47,7 +47,7 @@ void Stream::record_within_memory(const std::function<void()>& record) {
     checks_.clear();
     parameters_used_ = 0;
     gathered_parameters_.clear();
-    pool_->begin_frame();
+    pool_->begin_frame(launches_);
     try {
       record();
       return;
