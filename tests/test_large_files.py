@@ -87,10 +87,11 @@ def test_the_first_error_is_named_with_its_line(warpline):
     assert 'line 35002: "wrong"' in warpline.fails("info", "a.stl")
 
 
-def test_a_png_of_many_strips(warpline):
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_png_of_many_strips(warpline, mode):
     pixels = np.random.default_rng(1).integers(0, 256, (700, 333, 3), "u1")
     pixels[200:500] //= 128  # Only these rows can be packed.
-    Image.fromarray(pixels).save("in.png", compress_level=1)
+    Image.fromarray(pixels).convert(mode).save("in.png", compress_level=1)
     written = set()
     for _ in range(2):
         warpline("run", "blur", "--image", "in.png", "--dump", "image=out.png")

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "host/io/large_memory.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 

@@ -6,7 +6,7 @@
 
 #include "host/io/array_files.h"
 #include "host/io/deflate.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

@@ -19,8 +19,8 @@
 #include "host/io/files.h"
 #include "host/io/large_memory.h"
 #include "host/io/npy.h"
-#include "host/io/parallel.h"
 #include "pipelines/bokeh/images.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

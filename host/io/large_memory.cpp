@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 

@@ -3,8 +3,8 @@
 
 #include "host/io/files.h"
 #include "host/io/image_readers.h"
-#include "host/io/parallel.h"
 #include "host/io/reading_pass.h"
+#include "pipelines/parallel.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {

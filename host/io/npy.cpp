@@ -11,7 +11,7 @@
 
 #include "host/io/array_files.h"
 #include "host/io/large_memory.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

@@ -7,9 +7,9 @@
 #include "host/io/canvas.h"
 #include "host/io/files.h"
 #include "host/io/json.h"
-#include "host/io/parallel.h"
 #include "kernels/image/tone_curve.h"
 #include "pipelines/cost.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

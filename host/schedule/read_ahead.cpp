@@ -2,8 +2,8 @@
 
 #include <ranges>
 
-#include "host/io/parallel.h"
 #include "host/io/reading_pass.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 

@@ -96,6 +96,8 @@ struct DrawList::Builder {
   };
   std::map<const Geometry*, Uploaded> uploaded{};
   u64 uploaded_clusters = 0;
+  u32 new_meshes = 0;
+  std::vector<Residency::Handle<raster::Clusters>> clustered_ahead{};
 
   template <class View>
   const Resident<View>& hold(const Residency::Handle<View>& handle) {
@@ -139,9 +141,21 @@ struct DrawList::Builder {
     }
   }
 
+  void cluster_ahead() {
+    std::set<std::shared_ptr<const Geometry>> drawn;
+    for (const Instance& instance : scene.instances) {
+      if (instance.geometry->primitive_count() == 0 || !selected(scene.materials[instance.material])) continue;
+      drawn.insert(instance.geometry);
+    }
+    clustered_ahead = residency.cluster_ahead({drawn.begin(), drawn.end()}, options.layout);
+  }
+
   const Uploaded& upload(const std::shared_ptr<const Geometry>& geometry) {
     if (const auto found = uploaded.find(geometry.get()); found != uploaded.end()) return found->second;
-    const auto& clusters = hold(residency.clusters(geometry, options.layout));
+    const auto handle = residency.clusters(geometry, options.layout);
+    // What nothing else holds has just been made. After a few such meshes, the rest are likely to be new too.
+    if (constexpr u32 few = 3; handle.use_count() == 1 && ++new_meshes == few) cluster_ahead();
+    const auto& clusters = hold(handle);
     raster::Mesh mesh = hold(residency.mesh(geometry)).view;
     if (const auto found = geometry->attributes.find(options.attribute); found != geometry->attributes.end()) {
       mesh.custom = hold(residency.attribute(geometry, found->second)).view;

@@ -3,6 +3,7 @@
 #include "kernels/raster/clustering.h"
 #include "kernels/shading/texture_levels.h"
 #include "kernels/simt/algorithms.h"
+#include "pipelines/parallel.h"
 #include "pipelines/scene/mesh_feed.h"
 #include "pipelines/scene/residency.h"
 #include "pipelines/srgb.h"
@@ -72,11 +73,23 @@ ClusterArrays make_clusters(const std::shared_ptr<simt::Device>& device, const r
 }
 
 // The CPU executor is done with a small mesh before the GPU's two graphs would have been built.
-ClusterArrays make_clusters_on_host(simt::Device& device, const Geometry& geometry, bool spatial) {
+bool is_small(const Geometry& geometry) { return !geometry.on_device && geometry.primitive_count() <= 1 << 16; }
+
+// A mesh that fits one cluster has nothing to gain.
+bool is_spatial(const Geometry& geometry, Layout layout) {
+  return layout == Layout::spatial && geometry.primitive_count() > raster::cluster_primitives;
+}
+
+ClusterArrays make_clusters_on_host(const std::shared_ptr<simt::Device>& device, const Geometry& geometry,
+                                    bool spatial) {
   const raster::Mesh mesh{
       .indices = geometry.indices.data(), .positions = geometry.positions.data(), .topology = geometry.topology};
-  const ClusterArrays host = make_clusters(simt::open_cpu(), mesh, geometry, spatial);
-  // A scene may have thousands of such meshes, so the arrays share one allocation and one copy.
+  return make_clusters(device->is_gpu() ? simt::open_cpu() : device, mesh, geometry, spatial);
+}
+
+// A scene may have thousands of small meshes, so the arrays of each share one allocation and one copy.
+ClusterArrays on_device(simt::Device& device, const ClusterArrays& host) {
+  if (!device.is_gpu()) return host;
   const auto room = []<class T>(const simt::Buffer<T>& values) {
     return divide_up<size_t>(values.size() * sizeof(T), 128) * 128;
   };
@@ -94,6 +107,14 @@ ClusterArrays make_clusters_on_host(simt::Device& device, const Geometry& geomet
                        place(host.primitives)};
   device.send(memory.data(), all.data(), all.size());
   return placed;
+}
+
+void adopt(Resident<raster::Clusters>& made, const Residency::Handle<raster::Mesh>& source,
+           const ClusterArrays& arrays) {
+  made.owned.push_back(source);
+  made.count = static_cast<u32>(arrays.headers.size() - 1);
+  made.view = {keep(made, arrays.headers), keep(made, arrays.positions), keep(made, arrays.vertex_indices),
+               keep(made, arrays.primitives), keep(made, arrays.order)};
 }
 
 }  // namespace
@@ -134,20 +155,33 @@ Residency::Handle<const vec4*> Residency::attribute(const std::shared_ptr<const 
 Residency::Handle<raster::Clusters> Residency::clusters(const std::shared_ptr<const Geometry>& geometry,
                                                         Layout layout) {
   if (geometry->on_device) return {geometry->on_device, &geometry->on_device->clusters};
-  const auto source = mesh(geometry);
-  // A mesh that fits one cluster has nothing to gain.
-  const bool spatial = layout == Layout::spatial && source->count > raster::cluster_primitives;
-  const Kind kind = spatial ? Kind::spatial_clusters : Kind::ordered_clusters;
-  return find_or_make<raster::Clusters>(geometry.get(), kind, [&](auto& made) {
-    made.owned.push_back(source);
-    constexpr u32 most_on_host = 1 << 16;
-    const ClusterArrays arrays = device_->is_gpu() && source->count <= most_on_host
-                                     ? make_clusters_on_host(*device_, *geometry, spatial)
-                                     : make_clusters(device_, source->view, *geometry, spatial);
-    made.count = static_cast<u32>(arrays.headers.size() - 1);
-    made.view = {keep(made, arrays.headers), keep(made, arrays.positions), keep(made, arrays.vertex_indices),
-                 keep(made, arrays.primitives), keep(made, arrays.order)};
+  const bool spatial = is_spatial(*geometry, layout);
+  return find_or_make<raster::Clusters>(geometry.get(), kind_of_clusters(spatial), [&](auto& made) {
+    const auto source = mesh(geometry);
+    adopt(made, source,
+          is_small(*geometry) ? on_device(*device_, make_clusters_on_host(device_, *geometry, spatial))
+                              : make_clusters(device_, source->view, *geometry, spatial));
   });
+}
+
+std::vector<Residency::Handle<raster::Clusters>> Residency::cluster_ahead(
+    std::vector<std::shared_ptr<const Geometry>> geometries, Layout layout) {
+  const auto kind = [&](const Geometry& geometry) { return kind_of_clusters(is_spatial(geometry, layout)); };
+  std::erase_if(geometries, [&](const auto& geometry) {
+    return !is_small(*geometry) || !cache_[{geometry.get(), kind(*geometry)}].expired();
+  });
+  std::vector<ClusterArrays> arrays(geometries.size());
+  for_each_task(arrays.size(), [&](size_t i) {
+    arrays[i] = make_clusters_on_host(device_, *geometries[i], is_spatial(*geometries[i], layout));
+  });
+  // Threads that call CUDA at once are slower than one.
+  std::vector<Handle<raster::Clusters>> handles(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    handles[i] = find_or_make<raster::Clusters>(geometries[i].get(), kind(*geometries[i]), [&](auto& made) {
+      adopt(made, mesh(geometries[i]), on_device(*device_, std::exchange(arrays[i], {})));
+    });
+  }
+  return handles;
 }
 
 Residency::Handle<const shading::Texture*> Residency::texture(const std::shared_ptr<const TextureImage>& image) {

@@ -26,11 +26,15 @@ class Residency {
 
   Handle<raster::Mesh> mesh(const std::shared_ptr<const Geometry>& geometry);
   Handle<raster::Clusters> clusters(const std::shared_ptr<const Geometry>& geometry, Layout layout);
+  // Has all cores cluster those small meshes that lack it. `clusters` finds them while the handles are held.
+  std::vector<Handle<raster::Clusters>> cluster_ahead(std::vector<std::shared_ptr<const Geometry>> geometries,
+                                                      Layout layout);
   Handle<const vec4*> attribute(const std::shared_ptr<const Geometry>& geometry, const VertexAttribute& attribute);
   Handle<const shading::Texture*> texture(const std::shared_ptr<const TextureImage>& image);
 
  private:
   enum class Kind : u8 { mesh, ordered_clusters, spatial_clusters, attribute, texture };
+  static Kind kind_of_clusters(bool spatial) { return spatial ? Kind::spatial_clusters : Kind::ordered_clusters; }
 
   template <class View, class Make>
   Handle<View> find_or_make(const void* source, Kind kind, const Make& make);

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "host/io/large_memory.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline::obj {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "host/io/large_memory.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 #include "pipelines/srgb.h"
 
 namespace warpline {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "host/io/mesh/text.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 

@@ -6,7 +6,7 @@
 #include "host/io/large_memory.h"
 #include "host/io/mesh/text.h"
 #include "host/io/mesh_files.h"
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

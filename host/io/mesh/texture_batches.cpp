@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 namespace warpline {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/io/parallel.h"
+#include "pipelines/parallel.h"
 
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
