@@ -99,7 +99,9 @@ class StripPass : public RasterPass {
       const MaskedStripTarget<Domain> target{{keys.data(), {}, {domain.shader.scene, false}}, domain, runs};
       rasterizer_.draw_visibility(stream, frame, keys.data(), false, expand,
                                   fine_stage(stream, "raster.fine", frame, target));
-      stream.launch_resident("tessellation.masks", runs.unit_capacity, DrawSmallMasked<Domain>{target});
+      // Units differ much in cost, so there are more blocks than run at once.
+      const u32 blocks = 4 * stream.device().resident_blocks(simt::entry_of<DrawSmallMasked<Domain>>());
+      stream.launch("tessellation.masks", least(runs.unit_capacity, blocks), DrawSmallMasked<Domain>{target});
     }
     resolve(stream, domain, runs, keys);
     list(stream, domain, runs);
