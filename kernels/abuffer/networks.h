@@ -20,25 +20,46 @@ WL_DEVICE void sort_registers(T (&values)[Count]) {
   }
 }
 
+// Sorts a bitonic sequence.
+template <u32 Count>
+WL_DEVICE void merge_registers(u32 (&values)[Count]) {
+  WL_UNROLL
+  for (u32 step = Count / 2; step > 0; step /= 2) {
+    WL_UNROLL
+    for (u32 i = 0; i < Count; ++i) {
+      if ((i & step) != 0) continue;
+      const u32 first = values[i], second = values[i | step];
+      values[i] = least(first, second);
+      values[i | step] = greatest(first, second);
+    }
+  }
+}
+
+WL_DEVICE u32 either_end(u32 one, u32 other, bool lower) { return lower ? least(one, other) : greatest(one, other); }
+
+// With the lane whose number differs in the bits of `flipped`. The one without `lower_bit` keeps the lesser values.
+template <u32 Count>
+WL_DEVICE void exchange_across_lanes(const simt::Warp& warp, u32 (&values)[Count], u32 flipped, u32 lower_bit,
+                                     bool mirrored) {
+  u32 others[Count];
+  WL_UNROLL
+  for (u32 i = 0; i < Count; ++i) others[i] = warp.shuffle_xor(values[mirrored ? Count - 1 - i : i], flipped);
+  WL_UNROLL
+  for (u32 i = 0; i < Count; ++i) values[i] = either_end(values[i], others[i], (warp.lane & lower_bit) == 0);
+}
+
 // Afterwards lane 0 has the least values, in order, lane 1 the next, and so on.
 template <u32 Count>
 WL_DEVICE void sort_across_lanes(const simt::Warp& warp, u32 (&values)[Count]) {
-  const auto exchange = [&](u32 partner, u32 lower_bit, bool mirrored) {
-    u32 others[Count];
-    WL_UNROLL
-    for (u32 i = 0; i < Count; ++i) others[i] = warp.shuffle_xor(values[mirrored ? Count - 1 - i : i], partner);
-    WL_UNROLL
-    for (u32 i = 0; i < Count; ++i) {
-      values[i] = (warp.lane & lower_bit) == 0 ? least(values[i], others[i]) : greatest(values[i], others[i]);
-    }
-  };
   sort_registers(values);
   WL_UNROLL
   for (u32 level = 0; level < 5; ++level) {
-    exchange((2U << level) - 1, 1U << level, true);
+    exchange_across_lanes(warp, values, (2U << level) - 1, 1U << level, true);
     WL_UNROLL
-    for (u32 step = 1; step <= level; ++step) exchange(1U << (level - step), 1U << (level - step), false);
-    sort_registers(values);
+    for (u32 step = 1; step <= level; ++step) {
+      exchange_across_lanes(warp, values, 1U << (level - step), 1U << (level - step), false);
+    }
+    merge_registers(values);
   }
 }
 

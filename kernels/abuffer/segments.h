@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/simt/atomic.h"
+#include "kernels/simt/block.h"
 #include "kernels/simt/float_order.h"
 
 namespace warpline::abuffer {
@@ -16,9 +17,11 @@ static_assert(longest_for_block >> size_classes == longest_in_registers);
 struct Items {
   u32* keys;
   u32* payloads;
+
+  WL_DEVICE Items operator+(u32 skipped) const { return {keys + skipped, payloads + skipped}; }
 };
 
-// What orders equal keys. With `by_payload`, a key of -0 may come out as +0, and a NaN as another.
+// What orders equal keys.
 enum class Ties : u8 { stable, by_payload };
 
 // Segment i is the items from `offsets[i]` up to `offsets[i + 1]`. `out` may be `in`, but may not overlap it otherwise.
@@ -29,19 +32,39 @@ struct Segments {
   u32 items;  // that the arrays hold; below 2^31
   Ties ties = Ties::stable;
   bool covers_items = true;  // the offsets must run from 0 to `items`
+
+  // The order of an item that lies at `place`.
+  WL_DEVICE u64 rank(u32 key, u32 payload, u32 place) const {
+    return u64{simt::ordinal_of(key)} << 32 | (ties == Ties::stable ? place : payload);
+  }
+  // Whether an item stays ahead of a later one.
+  WL_DEVICE bool keeps_order(Items list, u32 earlier, u32 later) const {
+    const u32 one = simt::ordinal_of(list.keys[earlier]), other = simt::ordinal_of(list.keys[later]);
+    return all_of(one == other, ties != Ties::stable) ? list.payloads[earlier] <= list.payloads[later] : one <= other;
+  }
+};
+
+// Of the ordinals of some keys.
+struct KeyBounds {
+  u32 low = ~0U, high = 0;
+
+  WL_DEVICE void add(KeyBounds other) { *this = {least(low, other.low), greatest(high, other.high)}; }
+  // It makes the distances from `low` fill a word.
+  WL_DEVICE u32 scale() const { return 1U << (31 - highest_bit((high - low) | 1)); }
 };
 
 struct Span {
   u32 first, length;
 };
 
-// A segment for the radix sort, whose items lie from `place` on among all of those.
+// A segment that is too long for a block. Its items lie from `place` on among those of all such.
 struct PlacedSpan {
-  u32 first, place;
+  u32 first, length, place;
 };
 
 struct SortCounters {
-  u64 longest;  // segments for the radix sort above, and their items below
+  u64 longest;  // such segments above, and their items below
+  u32 greatest_length;
   u32 of_class[size_classes], turns_taken;
   u32 bad_offsets;  // a flag
 
@@ -59,15 +82,20 @@ struct SortQueues {
   static WL_DEVICE u32 least_room_for(u32 items) { return divide_up(items, longest_for_block / 2); }
   WL_DEVICE Span* spans_of(u32 size_class) const { return spans + least_room * low_bits(size_class); }
 
-  WL_DEVICE void push(Span span) const {
+  // A collective, which passes over short spans. The lanes of a class share one atomic.
+  WL_DEVICE void push(const simt::Warp& warp, Span span) const {
     if (span.length > longest_for_block) {
       const u64 before = simt::atomic_add(&counters->longest, u64{1} << 32 | span.length);
-      if (before >> 32 < least_room) longest[before >> 32] = {span.first, static_cast<u32>(before)};
-      return;
+      if (before >> 32 < least_room) longest[before >> 32] = {span.first, span.length, static_cast<u32>(before)};
+      simt::atomic_max(&counters->greatest_length, span.length);
     }
-    const u32 size_class = highest_bit(longest_for_block - 1) - highest_bit(span.length - 1);
-    const u32 slot = simt::atomic_add(&counters->of_class[size_class], 1);
-    if (slot < least_room << size_class) spans_of(size_class)[slot] = span;
+    const bool has_class = all_of(span.length > longest_in_registers, span.length <= longest_for_block);
+    const u32 size_class = has_class ? highest_bit(longest_for_block - 1) - highest_bit(span.length - 1) : size_classes;
+    const u32 peers = warp.peers(size_class), leader = lowest_bit(peers);
+    const bool counts = all_of(has_class, warp.lane == leader);
+    const u32 first = counts ? simt::atomic_add(&counters->of_class[size_class], popcount(peers)) : 0;
+    const u32 slot = warp.shuffle(first, leader) + popcount(peers & warp.lanes_below());
+    if (has_class && slot < least_room << size_class) spans_of(size_class)[slot] = span;
   }
 };
 

@@ -1,114 +1,176 @@
-// Merge sort in shared memory, for the segments that are too long for registers. A block takes as many of one size
-// class as fill it. Each thread sorts 16 items by a network, and then makes 16 items of every merge (Odeh et al. 2012,
-// "Merge path").
+// Bitonic sort (Batcher 1968) by a team of threads, for the segments that are too long for a warp's stage. A block
+// takes as many of one size class as fill it, or one run of a longer segment.
+//
+// As in sort_short.h, the network sorts single words: the high bits of a key's distance from the least, above the
+// item's place. Items that agree in those bits count their way into order. If too many do, the block starts again, and
+// sorts by one digit after another.
 #pragma once
 
 #include "kernels/abuffer/networks.h"
-#include "kernels/abuffer/segments.h"
+#include "kernels/abuffer/sort_longest.h"
 
 namespace warpline::abuffer {
 
 struct SortLong {
   static constexpr u32 share = 16;
-  static constexpr u32 threads = longest_for_block / share;
+  static constexpr u32 threads = longest_for_block / share, least_team = threads >> (size_classes - 1);
   static constexpr u32 blocks_per_processor = 4;
-  static constexpr u64 past_the_end = ~u64{0};
+  static constexpr u32 digit_bits = 20, top_digit = ~0U, most_tied = 32;
+  static_assert(longest_for_block == 1U << (32 - digit_bits));
 
   // Padded, so that the threads' shares start on different banks.
-  static WL_DEVICE constexpr u32 slot(u32 place) { return place + place / share; }
+  static WL_DEVICE constexpr u32 slot(u32 place) { return place + place / simt::warp_size; }
   struct Shared {
-    u64 ranks[longest_for_block + longest_for_block / share];  // a key above what breaks its ties
+    u32 keys[longest_for_block], payloads[longest_for_block];
+    u32 words[longest_for_block + longest_for_block / simt::warp_size];
+    KeyBounds bounds[threads / least_team];
     u32 turn;
   };
-  Segments segments;
-  SortQueues queues;
+  LongestSegments longest;
 
+  // A team's. Every team of a block has as many members.
+  struct Job {
+    Items from, to;
+    u32 length, members;
+  };
+
+  // Turns differ in length, so the longest come first, and a block asks for its next.
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (queues.counters->bad_offsets != 0) return;
-    // Turns differ in length, so the longest come first, and a block asks for its next.
-    for (u32 turn = block.index, size_class = 0, first_turn = 0; size_class < size_classes;) {
-      const u32 queued = queues.counters->of_class[size_class], first = (turn - first_turn) << size_class;
-      if (first >= queued) {
-        first_turn += divide_up(queued, 1U << size_class++);
-        continue;
+    SortCounters* const counters = longest.queues.counters;
+    if (counters->bad_offsets != 0) return;
+    for (Job job = job_of(block.index, block.thread); job.members != 0;) {
+      if (block.thread == 0) shared.turn = block.count + simt::atomic_add(&counters->turns_taken, 1);
+      WL_NO_UNROLL
+      for (u32 shift = top_digit;; job.from = job.to) {
+        const bool is_crowded = block.any(sort(block, shared, job, shift));
+        if (shift == top_digit ? !is_crowded : shift + digit_bits >= 64) break;
+        shift = shift != top_digit ? shift + digit_bits : (longest.segments.ties == Ties::stable ? 32 : 0);
       }
-      if (block.thread == 0) shared.turn = block.count + simt::atomic_add(&queues.counters->turns_taken, 1);
-      const u32 members = threads >> size_class, team = (block.thread << size_class) / threads;
-      const Span span = first + team < queued ? queues.spans_of(size_class)[first + team] : Span{};
-      sort(block, shared.ranks + slot(team * members * share), block.thread & (members - 1), members, span);
-      turn = shared.turn;
+      job = job_of(shared.turn, block.thread);
       block.sync();
     }
   }
 
-  WL_DEVICE void sort(const simt::Block& block, u64* ranks, u32 member, u32 members, Span span) const {
-    const u32* const keys = segments.in.keys + span.first;
-    const u32* const payloads = segments.in.payloads + span.first;
-    const bool stable = segments.ties == Ties::stable;
-    const u32 padded = divide_up(span.length, share) * share, own = member * share;
-    const auto for_each_place = [&](u32 end, auto visit) {
+  WL_DEVICE Job job_of(u32 turn, u32 thread) const {
+    const Segments& segments = longest.segments;
+    if (turn < longest.runs()) {
+      const auto [span, start] = longest.run(turn);
+      const u32 length = least(span.length - start, longest_for_block);
+      const u32 members = (2U << highest_bit(greatest(length, least_team * share) - 1)) / share;
+      return {segments.in + (span.first + start), longest.home(span, 0) + start, thread < members ? length : 0,
+              members};
+    }
+    turn -= longest.runs();
+    for (u32 size_class = 0; size_class < size_classes; ++size_class) {
+      const u32 queued = longest.queues.counters->of_class[size_class], turns = divide_up(queued, 1U << size_class);
+      if (turn < turns) {
+        const u32 index = (turn * threads + thread) / (threads >> size_class);
+        const Span span = index < queued ? longest.queues.spans_of(size_class)[index] : Span{};
+        return {segments.in + span.first, segments.out + span.first, span.length, threads >> size_class};
+      }
+      turn -= turns;
+    }
+    return {};
+  }
+
+  // Stable, by the digit of a rank at `shift`. True if that is the top one, and it left too many ties to settle.
+  WL_DEVICE bool sort(const simt::Block& block, Shared& shared, const Job& job, u32 shift) const {
+    const u32 member = block.thread & (job.members - 1), first = (block.thread - member) * share;
+    const u32 places = job.members * share - 1;
+    u32 words[share];
+    const KeyBounds bounds = load(block, shared, job, words);
+    const u32 scale = bounds.scale();
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) {
+      const u32 place = i * job.members + member;
+      u32 high = (words[i] - bounds.low) * scale & ~places;
+      if (shift != top_digit && place < job.length) {
+        high = static_cast<u32>((u64{words[i]} << 32 | shared.payloads[first + place]) >> shift) << (32 - digit_bits);
+      }
+      words[i] = place < job.length ? high | place : ~0U;
+    }
+    sort_words(block, shared, job.members, words);
+    block.sync();
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) shared.words[slot(block.thread * share) + i] = words[i];
+    block.sync();
+
+    const bool is_inexact = all_of(shift == top_digit, any_of(scale <= places, longest.segments.ties != Ties::stable));
+    const auto word_at = [&](u32 place) { return shared.words[slot(first + place)]; };
+    const auto rank_of = [&](u32 word) {
+      const u32 item = first + (word & places);
+      return longest.segments.rank(shared.keys[item], shared.payloads[item], item);
+    };
+    bool is_crowded = false;
+    WL_NO_UNROLL
+    for (u32 place = member; place < job.length; place += job.members) {
+      const u32 word = word_at(place), item = first + (word & places);
+      const auto is_tied = [&](u32 other) { return other < job.length && (word_at(other) ^ word) <= places; };
+      u32 target = place;
+      if (is_inexact && any_of(is_tied(place - 1), is_tied(place + 1))) {
+        const u64 own = rank_of(word);
+        u32 tied = 0;
+        for (u32 i = place - 1; tied < most_tied && is_tied(i); --i, ++tied) target -= rank_of(word_at(i)) > own;
+        for (u32 i = place + 1; tied < most_tied && is_tied(i); ++i, ++tied) target += rank_of(word_at(i)) < own;
+        if (tied == most_tied) target = place;
+        is_crowded |= tied == most_tied;
+      }
+      job.to.keys[target] = shared.keys[item];
+      job.to.payloads[target] = shared.payloads[item];
+    }
+    return is_crowded;
+  }
+
+  // Stages the items, and gives the ordinals of a member's keys and the bounds of its team's.
+  static WL_DEVICE KeyBounds load(const simt::Block& block, Shared& shared, const Job& job, u32 (&ordinals)[share]) {
+    const u32 member = block.thread & (job.members - 1), leader = block.thread - member;
+    u32 payloads[share];
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) {
+      const u32 place = i * job.members + member;
+      ordinals[i] = place < job.length ? job.from.keys[place] : 0;
+      payloads[i] = place < job.length ? job.from.payloads[place] : 0;
+    }
+    KeyBounds bounds;
+    WL_UNROLL
+    for (u32 i = 0; i < share; ++i) {
+      const u32 place = i * job.members + member;
+      shared.keys[leader * share + place] = ordinals[i];
+      shared.payloads[leader * share + place] = payloads[i];
+      ordinals[i] = simt::ordinal_of(ordinals[i]);
+      if (place < job.length) bounds.add({ordinals[i], ordinals[i]});
+    }
+    const simt::Warp warp = block.warp();
+    WL_UNROLL
+    for (u32 step = 1; step < least_team; step *= 2) bounds.add(warp.shuffle_value(bounds, warp.lane ^ step));
+    if (block.thread % least_team == 0) shared.bounds[block.thread / least_team] = bounds;
+    block.sync();
+    WL_NO_UNROLL
+    for (u32 i = 0; i < job.members / least_team; ++i) bounds.add(shared.bounds[leader / least_team + i]);
+    return bounds;
+  }
+
+  // Afterwards a team's first member has the least words, in order, its second the next, and so on.
+  static WL_DEVICE void sort_words(const simt::Block& block, Shared& shared, u32 members, u32 (&words)[share]) {
+    const auto exchange = [&](u32 flipped, u32 lower_bit, bool mirrored) {
+      if (flipped < simt::warp_size) return exchange_across_lanes(block.warp(), words, flipped, lower_bit, mirrored);
+      block.sync();
+      WL_UNROLL
+      for (u32 i = 0; i < share; ++i) shared.words[i * threads + block.thread] = words[mirrored ? share - 1 - i : i];
+      block.sync();
       WL_UNROLL
       for (u32 i = 0; i < share; ++i) {
-        if (const u32 place = i * members + member; place < end) visit(i, place);
+        words[i] =
+            either_end(words[i], shared.words[i * threads + (block.thread ^ flipped)], (block.thread & lower_bit) == 0);
       }
     };
-    const auto high = [](u64 both) { return static_cast<u32>(both >> 32); };
-
-    u64 held[share] = {};
-    for_each_place(span.length,
-                   [&](u32 i, u32 place) { held[i] = u64{keys[place]} << 32 | (stable ? place : payloads[place]); });
-    for_each_place(padded, [&](u32 i, u32 place) {
-      const u64 rank = u64{simt::ordinal_of(high(held[i]))} << 32 | static_cast<u32>(held[i]);
-      ranks[slot(place)] = place < span.length ? rank : past_the_end;
-    });
-    block.sync();
-    WL_UNROLL
-    for (u32 i = 0; i < share; ++i) held[i] = ranks[slot(own) + i];
-    if (own < padded) sort_registers(held);
-    for (u32 run = share;; run *= 2) {
-      WL_UNROLL
-      for (u32 i = 0; i < share; ++i) ranks[slot(own) + i] = held[i];
-      block.sync();
-      if (run == members * share) break;
-      if (own < padded) merge(ranks, own, run, padded, held);
-      block.sync();
-    }
-
-    // All is read before anything is written, as the output may be the input.
-    for_each_place(span.length, [&](u32 i, u32 place) {
-      const u64 rank = ranks[slot(place)];
-      const auto low = static_cast<u32>(rank);
-      held[i] = stable ? u64{keys[low]} << 32 | payloads[low] : u64{simt::float_bits_of(high(rank))} << 32 | low;
-    });
-    block.sync();
-    for_each_place(span.length, [&](u32 i, u32 place) {
-      segments.out.keys[span.first + place] = high(held[i]);
-      segments.out.payloads[span.first + place] = static_cast<u32>(held[i]);
-    });
-  }
-
-  // The items from `own` on, of the merge of the two runs that they lie in.
-  static WL_DEVICE void merge(const u64* ranks, u32 own, u32 run, u32 total, u64 (&merged)[share]) {
-    const u32 start = own & ~(2 * run - 1), middle = least(start + run, total), end = least(middle + run, total);
-    u32 left = greatest(own + middle, start + end) - end;
-    for (u32 bound = least(own, middle); left < bound;) {
-      const u32 probe = (left + bound) / 2;
-      const bool is_before = ranks[slot(probe)] <= ranks[slot(middle + own - 1 - probe)];
-      left = is_before ? probe + 1 : left;
-      bound = is_before ? bound : probe;
-    }
-    u32 right = middle + own - left;
-    const auto load = [&](u32 place, u32 limit) { return place < limit ? ranks[slot(place)] : past_the_end; };
-    u64 from_left = load(left, middle), from_right = load(right, end);
-    WL_UNROLL
-    for (u64& next : merged) {
-      const bool takes_left = from_left <= from_right;
-      next = takes_left ? from_left : from_right;
-      left += takes_left ? 1 : 0;
-      right += takes_left ? 0 : 1;
-      const u64 loaded = load(takes_left ? left : right, takes_left ? middle : end);
-      from_left = takes_left ? loaded : from_left;
-      from_right = takes_left ? from_right : loaded;
+    sort_registers(words);
+    WL_NO_UNROLL
+    for (u32 half = 1; half < members; half *= 2) {
+      exchange(2 * half - 1, half, true);
+      WL_NO_UNROLL
+      for (u32 step = half / 2; step > 0; step /= 2) exchange(step, step, false);
+      merge_registers(words);
     }
   }
 };

@@ -46,9 +46,9 @@ struct SortShort {
   // A run is as many neighbours as fit the stage, with no long one among them.
   WL_DEVICE void sort_group(const simt::Warp& warp, Stage& stage, u32 first, u32 end) const {
     const bool is_long = end - first > longest_in_registers;
-    if (is_long) {
+    if (warp.any(is_long)) {
       simt::await_previous_launch();
-      queues.push({first, end - first});
+      queues.push(warp, {first, end - first});
     }
     for (u32 pending = warp.ballot(all_of(!is_long, end != first)); pending != 0;) {
       const u32 lead = lowest_bit(pending);
@@ -77,8 +77,8 @@ struct SortShort {
     const u32 end_of_fours = least(end, segments.items & ~3U);
     WL_NO_UNROLL
     for (u32 i = 4 * warp.lane; origin + i < end_of_fours; i += 4 * simt::warp_size) {
-      simt::start_copy(stage.keys + i, segments.in.keys + (origin + i));
-      simt::start_copy(stage.payloads + i, segments.in.payloads + (origin + i));
+      simt::start_copy<4>(stage.keys + i, segments.in.keys + (origin + i));
+      simt::start_copy<4>(stage.payloads + i, segments.in.payloads + (origin + i));
     }
     if (const u32 item = end_of_fours + warp.lane; item < end) {
       stage.keys[item - origin] = segments.in.keys[item];
@@ -100,30 +100,26 @@ struct SortShort {
     if (tied) settle_ties(stage, own);
   }
 
-  struct Bounds {
-    u32 low = ~0U, high = 0;
-  };
-
   // The keys from `place` on, `Step` apart.
   template <u32 Step, u32 Count>
-  static WL_DEVICE Bounds load_keys(const Stage& stage, Span span, u32 place, u32 (&words)[Count]) {
+  static WL_DEVICE KeyBounds load_keys(const Stage& stage, Span span, u32 place, u32 (&words)[Count]) {
     // Past the end, the first key leaves the bounds as they are.
     const u32 stand_in = span.length != 0 ? stage.keys[span.first] : 0;
-    Bounds bounds;
+    KeyBounds bounds;
     WL_UNROLL
     for (u32 i = 0; i < Count; ++i) {
       words[i] =
           simt::ordinal_of(place + i * Step < span.length ? stage.keys[span.first + place + i * Step] : stand_in);
-      bounds = {least(bounds.low, words[i]), greatest(bounds.high, words[i])};
+      bounds.add({words[i], words[i]});
     }
     return bounds;
   }
 
   // Turns those keys into words to sort. True if that order may be wrong where their high bits agree.
   template <u32 Step, u32 Count>
-  WL_DEVICE bool pack(Span span, u32 place, Bounds bounds, u32 (&words)[Count]) const {
+  WL_DEVICE bool pack(Span span, u32 place, KeyBounds bounds, u32 (&words)[Count]) const {
     constexpr u32 length = Step * Count;
-    const u32 scale = 1U << (31 - highest_bit((bounds.high - bounds.low) | 1)), start = -bounds.low * scale;
+    const u32 scale = bounds.scale(), start = -bounds.low * scale;
     WL_UNROLL
     for (u32 i = 0; i < Count; ++i) {
       const u32 own = place + i * Step;
@@ -164,7 +160,7 @@ struct SortShort {
       if (span.length <= Length / 2) return order_by_warp<Length / 2>(warp, stage, span);
     }
     u32 words[count];
-    const Bounds own = load_keys<simt::warp_size>(stage, span, warp.lane, words);
+    const KeyBounds own = load_keys<simt::warp_size>(stage, span, warp.lane, words);
     const bool is_inexact = pack<simt::warp_size>(span, warp.lane, {warp.min(own.low), warp.max(own.high)}, words);
     sort_across_lanes(warp, words);
     const u32 before = warp.shuffle(words[count - 1], warp.lane - 1);
@@ -172,10 +168,7 @@ struct SortShort {
   }
 
   WL_DEVICE void settle_ties(Stage& stage, Span span) const {
-    const auto rank = [&](u32 item) {
-      return u64{simt::ordinal_of(stage.keys[item])} << 32 |
-             (segments.ties == Ties::stable ? item : stage.payloads[item]);
-    };
+    const auto rank = [&](u32 item) { return segments.rank(stage.keys[item], stage.payloads[item], item); };
     u16* const order = stage.order + span.first;
     u64 greatest_so_far = 0;
     WL_NO_UNROLL

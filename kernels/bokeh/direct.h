@@ -3,7 +3,7 @@
 
 #include "kernels/image/view.h"
 #include "kernels/simt/block.h"
-#include "kernels/simt/float_copies.h"
+#include "kernels/simt/copying.h"
 
 namespace warpline::bokeh {
 
@@ -52,7 +52,6 @@ struct ConvolveDirect {
   struct Shared {
     alignas(16) float weights[Small ? 4 : chunk_width * image::max_channels * run];
     alignas(16) float values[staged_rows][staged_columns];
-    i32 last_lit_chunk;
   };
   View in, out;
   BandedTaps taps;
@@ -78,14 +77,12 @@ struct ConvolveDirect {
     float* target = rows > 0 ? &out.at(place.x, corner.y, place.channel) : nullptr;
 
     bool finite = true;
-    if (block.thread == 0) shared.last_lit_chunk = -1;
     for (i32 band = 0; band < (Small ? 1 : taps.bands); ++band) {
       for (i32 left = 0; left < (Small ? 1 : taps.width); left += chunk_width) {
         const i32 width = least(chunk_width, taps.width - left), chunk = band * taps.width + left;
         if (chunk != 0) block.sync();
         const i32 offset = stage(block, shared, corner, band, left, width);
         block.sync();
-        if (wanted != nullptr && chunk != 0 && is_black(block, shared, offset, width, chunk)) continue;
         float sums[partial_sums] = {};
         add_chunk(&shared.values[0][offset + block.thread], weights, width, sums);
         finite = rows == outputs ? store(sums, target, outputs, chunk != 0) : store(sums, target, rows, chunk != 0);
@@ -97,12 +94,11 @@ struct ConvolveDirect {
     }
   }
 
-  WL_DEVICE i32 columns_read(i32 width) const { return DirectTiles::columns + (width - 1) * in.channels; }
-
   // Gives the column at which the values start.
   WL_DEVICE i32 stage(const simt::Block& block, Shared& shared, ivec2 corner, i32 band, i32 left, i32 width) const {
     const auto thread = static_cast<i32>(block.thread);
-    const i32 first = corner.x + (taps.first.x + left) * in.channels, count = columns_read(width);
+    const i32 first = corner.x + (taps.first.x + left) * in.channels;
+    const i32 count = DirectTiles::columns + (width - 1) * in.channels;
     const i32 top = corner.y + taps.first.y + band * BandRows * RowStep;
     const bool aligned = in.pitch() % 4 == 0 && reinterpret_cast<size_t>(in.data) % 16 == 0;
     const bool in_fours = aligned && first >= 0 && first + count <= in.pitch();
@@ -133,18 +129,6 @@ struct ConvolveDirect {
     }
     simt::await_copies();
     return offset;
-  }
-
-  // Most of what the transform leaves undone is black.
-  WL_DEVICE bool is_black(const simt::Block& block, Shared& shared, i32 offset, i32 width, i32 chunk) const {
-    bool lit = false;
-    WL_NO_UNROLL
-    for (auto column = static_cast<i32>(block.thread); column < columns_read(width); column += threads) {
-      for (const auto& row : shared.values) lit |= row[offset + column] != 0;
-    }
-    if (lit) shared.last_lit_chunk = chunk;
-    block.sync();
-    return shared.last_lit_chunk != chunk;
   }
 
   WL_DEVICE void add_chunk(const float* values, const float* weights, i32 width, float (&sums)[partial_sums]) const {

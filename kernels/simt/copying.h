@@ -5,14 +5,19 @@
 
 namespace warpline::simt {
 
-// Four words from device to shared memory, both aligned to 16 bytes.
-WL_DEVICE void start_copy(u32* shared, const u32* source) {
+// One word or four from device to shared memory. Both addresses are aligned to their size.
+template <int Count = 1, class Word>
+WL_DEVICE void start_copy(Word* shared, const Word* source) {
+  static_assert(sizeof(Word) == 4);
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(static_cast<u32>(__cvta_generic_to_shared(shared))),
-               "l"(__cvta_generic_to_global(source))
-               : "memory");
+  const auto target = static_cast<u32>(__cvta_generic_to_shared(shared));
+  if constexpr (Count == 4) {  // NOLINT(bugprone-branch-clone): the instructions differ.
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(__cvta_generic_to_global(source)));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(__cvta_generic_to_global(source)));
+  }
 #else
-  for (u32 i = 0; i < 4; ++i) shared[i] = source[i];
+  for (int i = 0; i < Count; ++i) shared[i] = source[i];
 #endif
 }
 

@@ -1,8 +1,4 @@
-#include <utility>
-
 #include "kernels/abuffer/sort_long.h"
-#include "kernels/abuffer/sort_longest.h"
-#include "kernels/simt/algorithms.h"
 #include "kernels/simt/fill.h"
 #include "pipelines/abuffer/policy.h"
 #include "pipelines/abuffer/segment_sorter.h"
@@ -23,8 +19,8 @@ void SegmentSorter::sort(simt::Stream& stream, const Segments& segments) {
   const auto counters = stream.allocate<SortCounters>(1);
   const u32 least_room = SortQueues::least_room_for(segments.items);
   const auto spans = stream.allocate<Span>(size_t{least_room} * low_bits(size_classes));
-  const auto longest = stream.allocate<PlacedSpan>(least_room);
-  const SortQueues queues{counters.data(), spans.data(), longest.data(), least_room};
+  const auto placed = stream.allocate<PlacedSpan>(least_room);
+  const SortQueues queues{counters.data(), spans.data(), placed.data(), least_room};
 
   stream.for_each("sort.clear", 1, simt::Fill<SortCounters>{counters.data()});
   const auto launch_short = [&]<class Kernel>(const Kernel& kernel) {
@@ -37,39 +33,30 @@ void SegmentSorter::sort(simt::Stream& stream, const Segments& segments) {
   } else {
     launch_short(policy::SortDeep{segments, queues});
   }
-  stream.launch_resident("sort.long", segments.items / (longest_in_registers + 1), SortLong{segments, queues});
-  sort_longest(stream, segments, queues);
 
-  const u32 room = least(longest_capacity_, segments.items);
-  stream.check(counters, [this, room, strict = segments.covers_items](const std::vector<SortCounters>& seen) {
-    if (seen[0].bad_offsets != 0 && strict) {
-      throw std::runtime_error("'offsets' must start at 0, never fall, and end at the number of keys");
-    }
-    const u32 needed = seen[0].bad_offsets != 0 ? 0 : seen[0].longest_items();
-    if (needed > longest_capacity_) longest_capacity_ = needed + (longest_capacity_ != 0 ? needed / 4 : 0);
-    return needed <= room;
-  });
-}
-
-// Like any queue, this has no room and no launches until a frame has needed it.
-void SegmentSorter::sort_longest(simt::Stream& stream, const Segments& segments, const SortQueues& queues) const {
-  const LongestSegments longest{segments, queues, least(longest_capacity_, segments.items)};
-  const u32 count = longest.capacity;
-  const auto memory = stream.allocate<u32>(size_t{4} * count);
-  const auto array = [&](size_t index) { return memory.data() + index * count; };
-  simt::Pairs now{array(0), array(1)}, other{array(2), array(3)};
-
-  const u32 most_segments = count / (longest_for_block + 1);
-  const Digit first = segments.ties == Ties::stable ? Digit::key : Digit::payload;
-  for (const Digit digit : {Digit::payload, Digit::key, Digit::segment}) {
-    if (digit < first || (digit == Digit::segment && most_segments <= 1)) continue;
-    stream.for_each("sort.longest", count, FetchDigits{longest, digit, digit == first, now.keys, now.values});
-    simt::sort_pairs(stream, "sort.longest", now, other, count,
-                     digit == Digit::segment ? highest_bit(most_segments) + 1 : 32);
-    std::swap(now, other);
+  // Like any queue, the longest segments have no room and no launches until a frame has needed them.
+  const u32 room = least(longest_capacity_, segments.items), merges = least(merges_, LongestSegments::merges_for(room));
+  const auto spare_keys = stream.allocate<u32>(room), spare_payloads = stream.allocate<u32>(room);
+  const LongestSegments longest{segments, queues, {spare_keys.data(), spare_payloads.data()}, room, merges};
+  stream.launch_resident("sort.long", segments.items / (longest_in_registers + 1), SortLong{longest});
+  const u32 most_runs = 2 * (room / longest_for_block);
+  const auto jobs = stream.allocate<MergeJob>(most_runs);
+  for (u32 merged = 0; merged < merges; ++merged) {
+    stream.launch("sort.plan", divide_up(most_runs, PlanMerges::warps),
+                  PlanMerges{longest, merged, jobs.data(), most_runs});
+    stream.launch("sort.merge", most_runs, MergeRuns{segments, jobs.data()});
   }
-  stream.for_each("sort.longest", count, GatherSorted{longest, now.values, {other.keys, other.values}});
-  stream.for_each("sort.longest", count, StoreSorted{longest, {other.keys, other.values}});
+
+  stream.check(counters, [this, room, merges, strict = segments.covers_items](const std::vector<SortCounters>& seen) {
+    if (seen[0].bad_offsets != 0) {
+      if (strict) throw std::runtime_error("'offsets' must start at 0, never fall, and end at the number of keys");
+      return true;
+    }
+    const u32 needed = seen[0].longest_items(), merges_needed = LongestSegments::merges_for(seen[0].greatest_length);
+    if (needed > longest_capacity_) longest_capacity_ = needed + (longest_capacity_ != 0 ? needed / 4 : 0);
+    merges_ = greatest(merges_, merges_needed);
+    return needed <= room && merges_needed <= merges;
+  });
 }
 
 }  // namespace warpline

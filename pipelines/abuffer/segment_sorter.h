@@ -13,9 +13,7 @@ class SegmentSorter {
   void sort(simt::Stream& stream, const abuffer::Segments& segments);
 
  private:
-  void sort_longest(simt::Stream& stream, const abuffer::Segments& segments, const abuffer::SortQueues& queues) const;
-
-  u32 longest_capacity_ = 0;
+  u32 longest_capacity_ = 0, merges_ = 0;
 };
 
 }  // namespace warpline

@@ -82,7 +82,7 @@ class SortSegments final : public Pass {
 };
 
 const Registration<SortSegments> registration(
-    "sort_segments", "Stable segmented sort by float keys: networks in registers, merge sorts, and CUB's radix sort");
+    "sort_segments", "Stable segmented sort by float keys: networks in registers, bitonic sorts by blocks, and merges");
 
 }  // namespace
 }  // namespace warpline
