@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/abuffer/method.h"
+#include "kernels/abuffer/sort_pixel.h"
 
 namespace warpline::abuffer {
 
@@ -53,9 +54,21 @@ struct ResolveLists {
   WL_DEVICE void operator()(uvec3 at) const {
     const Pixel pixel = Pixel::of(frame, at);
     if (!part.holds(pixel.index) || part.overflowed()) return;
+    // A list that fits is sorted in a copy, which spares following its links again and again.
+    i64 copy[deepest_for_thread];
+    u32 count = 0, node = heads[pixel.index];
+    for (; node != ListNode::none && count < deepest_for_thread; node = nodes[node].next) {
+      copy[count++] = nodes[node].layer().bits;
+    }
+    if (node != ListNode::none) {
+      count = 0;
+      node = sorted(heads[pixel.index]);
+    }
+    sort_nearest_first(copy, count);
     auto sum = FrontToBack::empty();
-    for (u32 node = sorted(heads[pixel.index]); node != ListNode::none; node = nodes[node].next) {
-      sum.add(colors(pixel, nodes[node].layer()));
+    for (u32 i = 0; i < count || node != ListNode::none; ++i) {
+      sum.add(colors(pixel, i < count ? Layer{copy[i]} : nodes[node].layer()));
+      if (i >= count) node = nodes[node].next;
     }
     picture.store(pixel.index, sum.color());
   }

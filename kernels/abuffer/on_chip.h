@@ -11,12 +11,9 @@
 #pragma once
 
 #include "kernels/abuffer/gather.h"
-#include "kernels/abuffer/networks.h"
+#include "kernels/abuffer/sort_pixel.h"
 
 namespace warpline::abuffer {
-
-// One thread sorts and resolves a pixel up to this depth. Deeper ones go through device memory, where many threads can.
-inline constexpr u32 deepest_for_thread = 64;
 
 // `layer_at(i)` is the pixel's i-th nearest fragment.
 template <class Resolver, class LayerAt>
@@ -79,7 +76,7 @@ struct ResolveTiles {
     }
   }
 
-  // Pixels that overflow their first room have been counted, and take turns with exactly as much as they need.
+  // Pixels that overflow their first room have been counted, and take turns with as much as they need.
   // Gives the count of a pixel that is too deep for that.
   WL_DEVICE u32 resolve_tile(const simt::Block& block, Shared& shared, const TileGather& tile) const {
     const auto store = [&](u32 slot, Layer layer) { shared.layers[slot] = layer.bits; };
@@ -93,40 +90,12 @@ struct ResolveTiles {
         sort_nearest_first(layers, count);
         resolver.end(tile.pixel, fold(resolver, tile.pixel, count, [&](u32 i) { return Layer{layers[i]}; }));
       }
-      const u32 wanted = waiting <= deepest_for_thread ? waiting : 0;
+      // Odd again: in equal rooms of 32, all lanes would meet on one bank.
+      const u32 wanted = all_of(waiting != 0, waiting <= deepest_for_thread) ? waiting | 1 : 0;
       if (!block.any(wanted != 0)) return waiting;
       room.first = block.exclusive_sum(wanted, shared.space.cursors[0]).before;
       room.end = room.first + wanted;
       open = all_of(wanted != 0, room.end <= capacity);
-    }
-  }
-
-  // An insertion sort. A network first takes the first eight, or in a long list every set of eight that lie evenly
-  // apart.
-  static WL_DEVICE void sort_nearest_first(i64* layers, u32 count) {
-    constexpr u32 in_registers = 8;
-    const u32 stride = count > 2 * in_registers ? divide_up(count, in_registers) : 1;
-    const u32 networks = count > in_registers / 2 ? stride : 0;
-    WL_NO_UNROLL
-    for (u32 first = 0; first < networks; ++first) {
-      i64 held[in_registers];
-      WL_UNROLL
-      for (u32 i = 0; i < in_registers; ++i) {
-        held[i] = first + i * stride < count ? layers[first + i * stride] : farthest_layer;
-      }
-      sort_registers(held);
-      WL_UNROLL
-      for (u32 i = 0; i < in_registers; ++i) {
-        if (first + i * stride < count) layers[first + i * stride] = held[in_registers - 1 - i];
-      }
-    }
-    WL_NO_UNROLL
-    for (u32 i = networks == 1 ? in_registers : 1; i < count; ++i) {
-      const i64 own = layers[i];
-      i64* place = layers + i;
-      WL_NO_UNROLL
-      for (; place != layers && place[-1] < own; --place) *place = place[-1];
-      *place = own;
     }
   }
 };

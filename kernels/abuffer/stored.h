@@ -175,11 +175,17 @@ struct ResolveStored {
   WL_DEVICE State fold_deep(const simt::Warp& warp, Batch& batch, const Pixel& pixel, Span span) const {
     State state = resolver.begin(pixel);
     if constexpr (requires { resolver.join(state, state); }) {
-      const u32 run = divide_up(span.length, simt::warp_size), skipped = least(warp.lane * run, span.length);
-      state = fold_span(pixel, {span.first + skipped, least(run, span.length - skipped)});
-      WL_UNROLL
-      for (u32 step = 1; step < simt::warp_size; step *= 2) {
-        resolver.join(state, warp.shuffle_value(state, warp.lane + step));
+      // Longer runs would scatter the lanes' loads.
+      const u32 run = least(divide_up(span.length, simt::warp_size), 8U);
+      WL_NO_UNROLL
+      for (u32 done = 0; done < span.length; done += run * simt::warp_size) {
+        const u32 skipped = least(done + warp.lane * run, span.length);
+        State own = fold_span(pixel, {span.first + skipped, least(run, span.length - skipped)});
+        WL_UNROLL
+        for (u32 step = 1; step < simt::warp_size; step *= 2) {
+          resolver.join(own, warp.shuffle_value(own, warp.lane + step));
+        }
+        resolver.join(state, own);
       }
     } else {
       for (u32 done = 0; done < span.length; done += simt::warp_size) {
