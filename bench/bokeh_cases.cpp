@@ -28,35 +28,48 @@ StoredImage seeded_night() {
   return image;
 }
 
-Array night(const Bench& bench, ivec2 size) {
-  const StoredImage tile = bench.data.empty() ? seeded_night() : read_image(bench.data / panorama);
-  std::vector<float> values;
+// What of the picture is not black.
+enum class Lit : u8 { all, specks, middle };
+
+struct Frame {
+  ivec2 size{1920, 1080};
+  i32 channels = 3;
+  Lit lit = Lit::all;
+};
+
+Array night(const Bench& bench, Frame frame) {
+  static const StoredImage tile = bench.data.empty() ? seeded_night() : read_image(bench.data / panorama);
+  const ivec2 size = frame.size;
+  std::vector<float> values(static_cast<size_t>(size.x) * size.y * frame.channels);
+  std::mt19937 random(1);
   for (i32 y = 0; y < size.y; ++y) {
-    const float* row = &tile.values[y % tile.size.y * tile.size.x * 3];
-    for (i32 x = 0; x < size.x; x += tile.size.x) {
-      values.insert(values.end(), row, row + 3 * least(tile.size.x, size.x - x));
+    for (i32 x = 0; x < size.x; ++x) {
+      if (frame.lit == Lit::specks && random() % 10000 != 0) continue;
+      if (frame.lit == Lit::middle && glm::distance(vec2(x, y), vec2(size) / 2.0F) > 0.3F * static_cast<float>(size.y))
+        continue;
+      const float* pixel = &tile.values[(y % tile.size.y * tile.size.x + x % tile.size.x) * 3];
+      for (i32 i = 0; i < frame.channels; ++i) values[(y * size.x + x) * frame.channels + i] = pixel[i % 3];
     }
   }
-  return upload(*bench.device, values, size, 3, Meaning::color);
+  return upload(*bench.device, values, size, frame.channels, Meaning::color);
 }
 
-Array random_kernel(simt::Device& device, i32 radius) {
-  const ivec2 size(2 * radius + 1);
+Array random_kernel(simt::Device& device, ivec2 size) {
   std::vector<float> weights(size.x * size.y);
-  std::mt19937 random(radius);
+  std::mt19937 random(size.x / 2);
   for (float& weight : weights) weight = static_cast<float>(random()) * 0x1p-32F;
   return upload(device, weights, size, 1, Meaning::plain);
 }
 
 // `pass` is a registered name, or a pass of the benchmark's own.
 template <class Maker>
-std::unique_ptr<Scheduler> filter(const Bench& bench, ivec2 size, Maker pass, Arguments arguments,
-                                  i32 dense_radius = 0) {
+std::unique_ptr<Scheduler> filter(const Bench& bench, Frame frame, Maker pass, Arguments arguments,
+                                  ivec2 dense = ivec2(0)) {
   Graph graph;
-  graph.add_constant("image", night(bench, size));
+  graph.add_constant("image", night(bench, frame));
   arguments.insert({"image", "@image"});
-  if (dense_radius != 0) {
-    graph.add_constant("weights", random_kernel(*bench.device, dense_radius));
+  if (dense.x != 0) {
+    graph.add_constant("weights", random_kernel(*bench.device, dense));
     arguments.insert({"kernel", "@weights"});
   }
   graph.add("filter", std::move(pass), std::move(arguments));
@@ -96,35 +109,69 @@ void add_convolutions(Bench& bench, ivec2 size) {
   for (const i32 radius : {4, 8, 16, 32, 64}) {
     const std::string name = fmt::format("{}/{}", text_of(size), radius);
     bench.suite.add("bokeh/hexagon/" + name,
-                    [=, &bench] { return filter(bench, size, "convolve", {{"radius", radius}}); });
+                    [=, &bench] { return filter(bench, {size}, "convolve", {{"radius", radius}}); });
     bench.suite.add("bokeh/disc/" + name, [=, &bench] {
-      return filter(bench, size, "convolve", {{"aperture", "disc"}, {"radius", radius}});
+      return filter(bench, {size}, "convolve", {{"aperture", "disc"}, {"radius", radius}});
     });
-    bench.suite.add("bokeh/dense/" + name, [=, &bench] { return filter(bench, size, "convolve", {}, radius); });
+    bench.suite.add("bokeh/dense/" + name,
+                    [=, &bench] { return filter(bench, {size}, "convolve", {}, ivec2(2 * radius + 1)); });
     if (cufft) {
-      bench.suite.add("cufft/dense/" + name, [=, &bench] { return filter(bench, size, make_cufft(), {}, radius); });
+      bench.suite.add("cufft/dense/" + name,
+                      [=, &bench] { return filter(bench, {size}, make_cufft(), {}, ivec2(2 * radius + 1)); });
+    }
+  }
+}
+
+void add_odd_cases(Bench& bench) {
+  const auto add = [&](const std::string& name, Frame frame, const char* pass, const Arguments& arguments,
+                       ivec2 dense = ivec2(0)) {
+    bench.suite.add("odd/bokeh/" + name, [=, &bench] { return filter(bench, frame, pass, arguments, dense); });
+  };
+  for (const double radius : {5.5, 9.0, 23.0, 47.0, 100.0, 200.0, 512.0}) {
+    for (const char* aperture : {"hexagon", "disc"}) {
+      add(fmt::format("{}/{}", aperture, radius), {}, "convolve", {{"aperture", aperture}, {"radius", radius}});
+    }
+  }
+  for (const i32 radius : {2, 100}) {
+    for (const char* kind : {"gaussian", "box", "rhombi"}) {
+      add(fmt::format("{}/{}", kind, radius), {}, "blur", {{"filter", kind}, {"radius", radius}});
+    }
+  }
+  for (const ivec2 size : {ivec2(129, 1), ivec2(1, 129), ivec2(1001, 1), ivec2(65, 5)}) {
+    add("dense/" + text_of(size), {}, "convolve", {}, size);
+  }
+  for (const Frame frame : {Frame{.channels = 2}, {{97, 61}}, {{1921, 1079}}, {{6144, 3456}}, {{16, 4000}}}) {
+    const std::string name = fmt::format("{}x{}/", text_of(frame.size), frame.channels);
+    add(name + "hexagon/32", frame, "convolve", {{"radius", 32}});
+    add(name + "disc/32", frame, "convolve", {{"aperture", "disc"}, {"radius", 32}});
+  }
+  for (const auto& [name, lit] : {std::pair{"specks", Lit::specks}, {"middle", Lit::middle}}) {
+    for (const i32 radius : {16, 64, 200}) {
+      add(fmt::format("{}/disc/{}", name, radius), {.lit = lit}, "convolve",
+          {{"aperture", "disc"}, {"radius", radius}});
     }
   }
 }
 
 void add_cases(Bench& bench) {
+  add_odd_cases(bench);
   if (!bench.data.empty()) BenchmarkSuite::add_input(bench.data / panorama);
   const ivec2 full_hd(1920, 1080), uxga(1600, 1200);
   for (const ivec2 size : {full_hd, 2 * full_hd}) add_convolutions(bench, size);
   for (const char* method : {"direct", "spans", "fft"}) {
     bench.suite.add(fmt::format("bokeh/disc_by_{}/1920x1080/32", method), [=, &bench] {
-      return filter(bench, full_hd, "convolve", {{"aperture", "disc"}, {"radius", 32}, {"method", method}});
+      return filter(bench, {full_hd}, "convolve", {{"aperture", "disc"}, {"radius", 32}, {"method", method}});
     });
   }
-  for (const i32 radius : {9, 12, 24, 45, 55, 63, 128, 512}) {
+  for (const i32 radius : {12, 55, 63, 128}) {
     bench.suite.add(fmt::format("bokeh/hexagon/1920x1080/{}", radius),
-                    [=, &bench] { return filter(bench, full_hd, "convolve", {{"radius", radius}}); });
+                    [=, &bench] { return filter(bench, {full_hd}, "convolve", {{"radius", radius}}); });
   }
   for (const char* kind : {"gaussian", "box", "rhombi"}) {
     bench.suite.add(fmt::format("blur/{}/1920x1080/16", kind),
-                    [=, &bench] { return filter(bench, full_hd, "blur", {{"filter", kind}, {"radius", 16}}); });
+                    [=, &bench] { return filter(bench, {full_hd}, "blur", {{"filter", kind}, {"radius", 16}}); });
   }
-  bench.suite.add("blur/bloom/1920x1080/64", [=, &bench] { return filter(bench, full_hd, "bloom", {}); });
+  bench.suite.add("blur/bloom/1920x1080/64", [=, &bench] { return filter(bench, {full_hd}, "bloom", {}); });
 
   for (const i32 radius : {16, 32}) {
     for (const char* method : {"gather", "scatter", "layered"}) {
@@ -137,7 +184,7 @@ void add_cases(Bench& bench) {
   bench.suite.add("dof/diffusion/1600x1200",
                   [=, &bench] { return defocus(bench, uxga, "diffusion", 32, Focused::on_the_middle); });
   if (bench.device->is_gpu() && has_cusparse()) {
-    bench.suite.add("cusparse/diffusion/1600x1200", [=, &bench] { return filter(bench, uxga, make_cusparse(), {}); });
+    bench.suite.add("cusparse/diffusion/1600x1200", [=, &bench] { return filter(bench, {uxga}, make_cusparse(), {}); });
   }
 }
 

@@ -77,8 +77,8 @@ TEST_P(Convolve, EveryMethodTakesAnyKernelAndAnyImage) {
     const Picture image = night({random.between(1, 150), random.between(1, 50)}, channels, round);
     const Picture kernel = Picture::noise({random.between(1, 24), random.between(1, 24)}, round % 3 == 0 ? channels : 1,
                                           round, round % 5 == 0 ? -1 : 0);
-    for (const char* method : {"direct", "spans", "fft"}) {
-      if (kernel.channels != 1 && method == std::string("spans")) continue;
+    for (const char* method : {"direct", "spans", "lines", "fft"}) {
+      if (kernel.channels != 1 && (method == std::string("spans") || method == std::string("lines"))) continue;
       EXPECT_TRUE(is_exact(device, image, {{"method", method}}, &kernel)) << method << " in round " << round;
     }
   }
@@ -108,7 +108,7 @@ TEST_P(Convolve, TheHexagonIsExactAtEveryRadius) {
     EXPECT_TRUE(is_exact(device, night(size, channels, round), {{"method", "hexagon"}, {"radius", radius}})) << radius;
   }
   for (const ivec2 size : {ivec2(1, 1), ivec2(3, 70), ivec2(900, 2)}) {
-    for (const double radius : {9.0, 200.0}) {
+    for (const double radius : {9.0, 200.0, 345.0}) {
       EXPECT_TRUE(is_exact(device, night(size, 3, 1), {{"method", "hexagon"}, {"radius", radius}})) << size.x;
     }
   }
@@ -116,7 +116,7 @@ TEST_P(Convolve, TheHexagonIsExactAtEveryRadius) {
 
 TEST_P(Convolve, TheTransformJoinsItsStripsTilesAndPieces) {
   const Picture image = night(scaled(ivec2(1920, 1080), ivec2(700, 300)), scaled(3, 1), 3);
-  for (const ivec2 size : {ivec2(129, 129), ivec2(500, 3), ivec2(4, 300)}) {
+  for (const ivec2 size : {ivec2(129, 129), ivec2(500, 3), ivec2(4, 300), ivec2(460, 470)}) {
     const Picture kernel = Picture::noise(size, 1, 4);
     EXPECT_TRUE(is_exact(device, image, {{"method", "fft"}}, &kernel)) << size.x;
   }
@@ -132,13 +132,21 @@ TEST_P(Convolve, TheTransformRedoesWhatItCannotVouchFor) {
   const Picture glare =
       Picture::of({300, 100}, 1, [](i32 x, i32 y, i32) { return x / 60 == 2 ? 1 + y % 3 : 1e7 * (1 + x * y % 7); });
   EXPECT_TRUE(is_exact(device, glare, {{"method", "fft"}, {"aperture", "disc"}, {"radius", 16}}));
+
+  // Dim specks on black, far from a bright one, are remade from their own few values.
+  Random random(2);
+  Picture specks = Picture::of({150, 75}, 2, [&](i32, i32, i32) { return random.between(0, 499) == 0 ? 1e-3 : 0; });
+  specks.at(0, 0, 0) = specks.at(149, 74, 1) = 1e12F;
+  for (const char* aperture : {"ring", "polygon"}) {
+    EXPECT_TRUE(is_exact(device, specks, {{"method", "fft"}, {"aperture", aperture}, {"radius", 17.5}})) << aperture;
+  }
 }
 
 TEST_P(Convolve, ABadPixelSpoilsOnlyItsOwnAperture) {
   Picture image = night({90, 60}, 3, 6);
   image.at(20, 40, 0) = nan;
   image.at(70, 20, 2) = infinity;
-  for (const char* method : {"direct", "spans", "hexagon", "fft"}) {
+  for (const char* method : {"direct", "spans", "hexagon", "lines", "fft"}) {
     for (const double radius : {7.5, 8.0}) {
       EXPECT_TRUE(is_exact(device, image, {{"method", method}, {"radius", radius}})) << method;
     }
@@ -227,7 +235,7 @@ TEST_P(Blur, GaussianAndBoxEqualTheirKernels) {
   const Picture image = night({140, 90}, 3, 9);
   const Picture gaussian = separable(10, [](i32 x) { return std::exp(-x * x / 12.5); });
   EXPECT_TRUE(keeps_the_rule(image, gaussian, blurred(device, image, "gaussian", 2.5)));
-  for (const double radius : {0.0, 3.0, 4.25, 30.0, 33.5}) {
+  for (const double radius : {0.0, 3.0, 4.25, 30.0, 97.5}) {
     const Picture box =
         separable(static_cast<i32>(radius) + 1, [&](i32 x) { return std::clamp(radius + 1 - std::abs(x), 0.0, 1.0); });
     EXPECT_TRUE(keeps_the_rule(image, box, blurred(device, image, "box", radius))) << radius;

@@ -59,6 +59,10 @@ class CircleSums {
   WL_DEVICE void gather(const Stack<float>& circles, float largest, const Stack<CircleRange>& bounds,
                         Stack<Weighted>& sums) const {
     const Limits<Ends> limits(bounds);
+    // A cell's neighbourhood holds all that its own circles reach.
+    const bool knows_reach = Ends == Bounded::both && largest <= cell().largest();
+    if (knows_reach && !limits.take_some(neighbourhood())) return;
+    const bool takes_all = Ends == Bounded::neither || (knows_reach && limits.take_all(neighbourhood()));
     Weighted shared;
     WL_NO_UNROLL
     for (i32 side = 0; side < aperture_.sides; ++side) {
@@ -91,7 +95,7 @@ class CircleSums {
         const Chord touched = outer[stack], held = inner[stack];
         const i32 whole = held.end_whole - held.first_whole;
         i32 first = touched.first, end = touched.end - whole;
-        if (Ends == Bounded::neither && aperture_.mirrored && first < end) {
+        if (takes_all && aperture_.mirrored && first < end) {
           WL_NO_UNROLL
           for (i32 dx = greatest<i32>(held.end_whole, 1); dx < touched.end; ++dx) add_pair(row, dx, radii, sums);
           first = 0;

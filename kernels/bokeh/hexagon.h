@@ -66,6 +66,7 @@ struct SumArms {
 };
 
 // Everything else, for a tile that leans along `falling`, so that a thread's windows lie on one line.
+// A tile of one channel also serves for each channel of any image in turn.
 template <i32 Channels>
 struct FinishHexagon {
   static constexpr i32 columns = 768, rows = 2 * window_count, rows_out = rows - 2, pitch = columns + 1;
@@ -88,8 +89,10 @@ struct FinishHexagon {
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
     // From the bottom up, as the last arms to be written are still in the cache.
-    const auto tile = static_cast<i32>(block.count - 1 - block.index);
-    const ivec2 corner(tile % tiles_across * (width - 2) - window_count, tile / tiles_across * rows_out - 1);
+    const auto turn = static_cast<i32>(block.count - 1 - block.index), planes = stride() / Channels,
+               tile = turn / planes;
+    const Corner corner{{tile % tiles_across * (width - 2) - window_count, tile / tiles_across * rows_out - 1},
+                        turn % planes};
     sum_chevrons(block, shared, corner);
     block.sync();
     sweep_chevrons(block, shared);
@@ -99,26 +102,35 @@ struct FinishHexagon {
   }
 
  private:
+  WL_DEVICE i32 stride() const { return Channels == 1 ? in.channels : Channels; }
+
+  struct Corner {
+    ivec2 pixel;
+    i32 channel;
+
+    WL_DEVICE Corner operator+(i32 columns) const { return {pixel + ivec2(columns, 0), channel}; }
+  };
+
   // A line is every second row of one column of the tile.
   struct Line {
     i32 column, parity, channel;
     ivec2 start;
   };
-  WL_DEVICE static Line line_of(i32 index, i32 columns_used, ivec2 corner) {
+  WL_DEVICE static Line line_of(i32 index, i32 columns_used, Corner corner) {
     const i32 parity = index >= columns_used ? 1 : 0;
     const auto column = static_cast<u32>(index - parity * columns_used);
-    return {static_cast<i32>(column), parity, static_cast<i32>(column % Channels),
-            corner + ivec2(column / Channels, parity)};
+    return {static_cast<i32>(column), parity, corner.channel + static_cast<i32>(column % Channels),
+            corner.pixel + ivec2(column / Channels, parity)};
   }
   WL_DEVICE static float& value_of(Shared& shared, const Line& line, i32 window, i32 pixels_back = 0) {
     return (shared.tile + (line.parity * pitch + line.column))[2 * window * pitch - pixels_back * Channels];
   }
 
-  WL_DEVICE void sum_chevrons(const simt::Block& block, Shared& shared, ivec2 corner) const {
+  WL_DEVICE void sum_chevrons(const simt::Block& block, Shared& shared, Corner corner) const {
     const i32 used = (width + hexagon.sweep() + 1) * Channels, steps = hexagon.steps;
     WL_NO_UNROLL
     for (auto index = static_cast<i32>(block.thread); index < 2 * used; index += threads) {
-      const Line line = line_of(index, used, corner + ivec2(hexagon.chevron_x(), 0));
+      const Line line = line_of(index, used, corner + hexagon.chevron_x());
       Windows sums;
       line_sums(in, line.start - Hexagon::falling() * steps, Hexagon::falling(), line.channel, steps, sums);
       WL_UNROLL
@@ -128,7 +140,7 @@ struct FinishHexagon {
     simt::await_previous_launch();
     WL_NO_UNROLL
     for (auto index = static_cast<i32>(block.thread); index < 2 * used; index += threads) {
-      const Line line = line_of(index, used, corner + ivec2(hexagon.chevron_x(), 0));
+      const Line line = line_of(index, used, corner + hexagon.chevron_x());
       Windows sums;
       along_line(arms, line.start - Hexagon::rising() * steps, Hexagon::falling(), line.channel, window_count,
                  [&](auto from) {
@@ -167,12 +179,12 @@ struct FinishHexagon {
     }
   }
 
-  WL_DEVICE void add_rhombi(const simt::Block& block, Shared& shared, ivec2 corner) const {
+  WL_DEVICE void add_rhombi(const simt::Block& block, Shared& shared, Corner corner) const {
     const i32 used = (width + 2) * Channels;
     WL_NO_UNROLL
     for (i32 round = 0; round < 2 * used; round += threads) {
       const i32 index = round + static_cast<i32>(block.thread);
-      const Line line = line_of(index, used, corner + ivec2(hexagon.rhombus_x(), 0));
+      const Line line = line_of(index, used, corner + hexagon.rhombus_x());
       Windows sums = {};
       if (index < 2 * used) line_sums(arms, line.start, Hexagon::falling(), line.channel, hexagon.steps + 1, sums);
       WL_UNROLL
@@ -189,11 +201,11 @@ struct FinishHexagon {
   }
 
   // Each of a column's two threads takes half the rows, and starts at an odd one or an even one.
-  WL_DEVICE void store(const simt::Block& block, const Shared& shared, ivec2 corner) const {
+  WL_DEVICE void store(const simt::Block& block, const Shared& shared, Corner corner) const {
     const i32 used = (width - 2) * Channels;
     WL_NO_UNROLL
     for (auto index = static_cast<i32>(block.thread); index < 2 * used; index += threads) {
-      const Line line = line_of(index, used, corner + ivec2(1, 0));
+      const Line line = line_of(index, used, corner + 1);
       if (line.parity == 0) {
         store_rows<1>(shared, line, line.start);
       } else {
@@ -216,7 +228,7 @@ struct FinishHexagon {
       auto targets = out.cursor(top + ivec2(First / 2, First), {0, 1}, line.channel);
       WL_UNROLL
       for (i32 row = First; row <= last; ++row) {
-        float* target = &targets.next() + (row / 2 - First / 2) * Channels;
+        float* target = &targets.next() + (row / 2 - First / 2) * stride();
         simt::store_streaming(target, value(row));
       }
       return;

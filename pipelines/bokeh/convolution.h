@@ -2,12 +2,13 @@
 #pragma once
 
 #include "kernels/bokeh/direct.h"
+#include "kernels/bokeh/slide.h"
 #include "pipelines/bokeh/images.h"
 #include "pipelines/bokeh/kernel.h"
 
 namespace warpline::bokeh {
 
-enum class Method : u8 { automatic, direct, spans, hexagon, fft };
+enum class Method : u8 { automatic, direct, spans, hexagon, fft, lines };
 
 // One method, with what it has put on the device for one kernel.
 class Convolver {
@@ -35,6 +36,9 @@ class Convolution {
 
 // The methods. A cost is an estimate of picoseconds on an H100 for the whole image.
 
+// An image of few values leaves most of the GPU idle, and takes as long as one that just fills it.
+inline double busy_count(const View& image) { return greatest(static_cast<double>(image.count()), 1e6); }
+
 struct Banding {
   i32 rows, row_step;
   bool small;
@@ -57,6 +61,10 @@ class DirectConvolver final : public Convolver {
   std::vector<float> small_weights_;
   BandedTaps taps_;
 };
+
+bool suits_lines(const Taps& taps);
+double lines_cost(const Taps& taps, const View& image);
+std::unique_ptr<Convolver> make_lines(simt::Device& device, const Taps& taps);
 
 double spans_cost(const Taps& taps, const View& image);
 std::unique_ptr<Convolver> make_spans(simt::Device& device, const Taps& taps);

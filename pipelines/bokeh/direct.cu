@@ -43,7 +43,7 @@ Banding best_banding(const Taps& taps) {
 }  // namespace
 
 double DirectConvolver::cost(const Taps& taps, const View& image) {
-  return cost_with(taps, best_banding(taps)) * static_cast<double>(image.count());
+  return cost_with(taps, best_banding(taps)) * busy_count(image);
 }
 
 DirectConvolver::DirectConvolver(simt::Device& device, const Taps& taps) : banding_(best_banding(taps)) {

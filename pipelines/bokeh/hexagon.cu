@@ -8,16 +8,19 @@ class HexagonConvolver final : public Convolver {
   explicit HexagonConvolver(const Hexagon& hexagon) : hexagon_(hexagon) {}
 
   void record(simt::Stream& stream, const View& in, const View& out) const override {
-    const bool done = in_tiles<1>(stream, in, out) || in_tiles<3>(stream, in, out) || in_tiles<4>(stream, in, out);
+    const bool done = in_tiles<3>(stream, in, out) || in_tiles<4>(stream, in, out) || in_tiles<1>(stream, in, out);
     if (!done) sum_by_sum(stream, in, out);
   }
 
  private:
-  // False if the sweep would take up most of a tile, or the device has no room for one.
+  // False if the sweep would take up so much of a tile that the next way is quicker, or if the device has no room for
+  // one.
   template <i32 Channels>
   bool in_tiles(simt::Stream& stream, const View& in, const View& out) const {
     using Tiles = FinishHexagon<Channels>;
-    if (in.channels != Channels || Tiles::widest(hexagon_) < 2 * window_count) return false;
+    if (Channels != 1 && in.channels != Channels) return false;
+    if (Tiles::widest(hexagon_) < (Channels == 1 ? 24 : 4) * window_count) return false;
+    const i32 planes = in.channels / Channels;
     if (sizeof(typename Tiles::Shared) > stream.device().shared_bytes()) return false;
     const Scratch arms(stream, hexagon_.arms_of(in));
     const SumArms sum_arms{in, arms, hexagon_.steps + 1};
@@ -25,7 +28,7 @@ class HexagonConvolver final : public Convolver {
     // Narrower tiles waste more, but may share out more evenly.
     const auto busiest_load = [&](i32 width) {
       const ivec2 tiles = Tiles::tiles_for(in.size, width);
-      return divide_up<i32>(tiles.x * tiles.y, Tiles::blocks_per_processor * stream.device().processors()) *
+      return divide_up<i32>(tiles.x * tiles.y * planes, Tiles::blocks_per_processor * stream.device().processors()) *
              (width + hexagon_.sweep() / 2 + 8);
     };
     i32 width = Tiles::widest(hexagon_);
@@ -33,7 +36,7 @@ class HexagonConvolver final : public Convolver {
       if (busiest_load(narrower) < busiest_load(width)) width = narrower;
     }
     const ivec2 tiles = Tiles::tiles_for(in.size, width);
-    stream.launch("bokeh.hexagon", tiles.x * tiles.y, Tiles{in, arms, out, hexagon_, width, tiles.x});
+    stream.launch("bokeh.hexagon", tiles.x * tiles.y * planes, Tiles{in, arms, out, hexagon_, width, tiles.x});
     return true;
   }
 
@@ -89,7 +92,7 @@ void add_taps(simt::Stream& stream, std::string_view name, const AddTaps& taps) 
   for_each_value(stream, name, taps.out, taps);
 }
 
-double hexagon_cost(const View& image) { return 9.8 * static_cast<double>(image.count()); }
+double hexagon_cost(const View& image) { return 9.8 * busy_count(image); }
 
 std::unique_ptr<Convolver> make_hexagon(const Hexagon& hexagon) { return std::make_unique<HexagonConvolver>(hexagon); }
 

@@ -79,7 +79,7 @@ double spans_cost(const Taps& taps, const View& image) {
   const Spans spans(taps);
   const size_t loads =
       spans.taps.size() + 2 * spans.heads.size() + (spans.middle_rows.size() + spans.middle_blocks.size()) / 3;
-  return (memory + load * static_cast<double>(loads)) * static_cast<double>(image.count());
+  return (memory + load * static_cast<double>(loads)) * busy_count(image);
 }
 
 std::unique_ptr<Convolver> make_spans(simt::Device& device, const Taps& taps) {

@@ -7,7 +7,8 @@
 namespace warpline::bokeh {
 namespace {
 
-// A kernel too large for a tile is cut into pieces of one size, whose results are added.
+// A kernel too large for a tile is cut into pieces of one size, whose results are added. They are numbered column by
+// column, and a column of them shares the transforms of the rows.
 struct Pieces {
   ivec2 count, size;
 
@@ -17,14 +18,18 @@ struct Pieces {
   // The outputs that a tile gives.
   ivec2 step() const { return ivec2(strip_width, fft_length) - size + 1; }
   ivec2 tiles(const View& image) const { return (image.size + step() - 1) / step(); }
-  i32 rows_in(const View& image) const { return image.size.y + size.y - 1; }
+  i32 rows_in(const View& image) const { return image.size.y + count.y * size.y - 1; }
   i32 total() const { return count.x * count.y; }
-  ivec2 corner(i32 piece) const { return ivec2(piece % count.x, piece / count.x) * size; }
+  ivec2 corner(i32 piece) const { return ivec2(piece / count.y, piece % count.y) * size; }
 
   double cost(const View& image) const {
-    constexpr double launches = 1e7, row_point = 26, column_point = 5;
-    const double points = row_point * rows_in(image) + column_point * tiles(image).y * fft_length;
-    return total() * (launches + points * tiles(image).x * fft_length * image.channels);
+    constexpr double launches = 1.5e7, row_point = 18, column_point = 5.4;
+    constexpr i32 fewest_busy_planes = 8;
+    const i32 planes = tiles(image).x * image.channels;
+    const double columns = column_point * (count.y + 1) * tiles(image).y * fft_length;
+    return count.x *
+           (launches +
+            (row_point * rows_in(image) * planes + columns * greatest(planes, fewest_busy_planes)) * fft_length);
   }
 };
 
@@ -42,10 +47,49 @@ Complex root_of_unity(i32 power, i32 order) {
   return {std::cos(angle), std::sin(angle)};
 }
 
+// Remakes the results that the transform doubts: from the few values that reach them, or else whole tiles directly.
+class Mender {
+ public:
+  Mender(simt::Device& device, const Taps& taps)
+      : weights_(device.upload(taps.mirrored.weights)),
+        taps_{weights_.data(), taps.size(), taps.channels(), taps.first},
+        direct_(device, taps) {
+    std::vector<TapRun> runs;
+    for (i32 x = 0; x < taps.size().x; ++x) {
+      for (i32 y = 0, end = -1; y < taps.size().y; ++y) {
+        const float* pixel = &taps.mirrored.weights[(y * taps.size().x + x) * taps.channels()];
+        if (std::all_of(pixel, pixel + taps.channels(), [](float weight) { return weight == 0; })) continue;
+        if (y != end) runs.push_back({taps.first.x + x, y});
+        runs.back().end = end = y + 1;
+      }
+    }
+    runs_ = device.upload(runs);
+  }
+
+  void record(simt::Stream& stream, const View& in, const View& out, const Doubts& doubts) const {
+    // Past a share of the kernel's area, direct convolution is quicker. A longer sum could break the accuracy rule.
+    const i32 most_products = least(64 + taps_.size.x * taps_.size.y / 8, 4096);
+    const i32 bands = divide_up(in.size.y, DirectTiles::rows) + divide_up(taps_.size.y - 1, DirectTiles::rows);
+    const auto words = stream.allocate<u32>(static_cast<size_t>(bands) * in.pitch());
+    const LitValues lit{words.data(), taps_.origin.y, bands};
+    stream.launch_resident("bokeh.mend", divide_up<size_t>(words.size(), MarkLit::threads), MarkLit{in, lit, doubts});
+    stream.launch_resident(
+        "bokeh.mend", doubts.tiles.count,
+        MendDoubts{in, out, lit, doubts, taps_, runs_.data(), static_cast<i32>(runs_.size()), most_products});
+    direct_.record_tiles(stream, "bokeh.redo", in, out, doubts.flags);
+  }
+
+ private:
+  simt::Buffer<float> weights_;
+  View taps_;
+  simt::Buffer<TapRun> runs_;
+  DirectConvolver direct_;
+};
+
 class FftConvolver final : public Convolver {
  public:
   FftConvolver(simt::Device& device, const Taps& taps, const View& image)
-      : pieces_(best_pieces(taps.size(), image)), first_(taps.first), redo_(device, taps) {
+      : pieces_(best_pieces(taps.size(), image)), first_(taps.first), mender_(device, taps) {
     std::vector<Complex> roots(Roots::count);
     for (i32 i = 0; i < Roots::count; ++i) roots[i] = root_of_unity(i, 1024);
     root_memory_ = device.upload(roots);
@@ -55,7 +99,16 @@ class FftConvolver final : public Convolver {
   }
 
   void record(simt::Stream& stream, const View& in, const View& out) const override {
-    const ivec2 tiles = pieces_.tiles(in), step = pieces_.step();
+    const DirectTiles direct_tiles = DirectTiles::of(in);
+    const auto flags = stream.allocate<u32>(direct_tiles.count + 1);
+    const Doubts doubts{direct_tiles, flags.data()};
+    transform(stream, in, out, doubts);
+    mender_.record(stream, in, out, doubts);
+  }
+
+ private:
+  void transform(simt::Stream& stream, const View& in, const View& out, const Doubts& doubts) const {
+    const ivec2 tiles = pieces_.tiles(in), step = pieces_.step(), count = pieces_.count;
     Spectra spectra{nullptr, pieces_.rows_in(in), in.channels};
     // As many strips at once as fit in the memory of three images.
     const size_t strip_points = static_cast<size_t>(spectra.rows) * fft_length * in.channels;
@@ -63,49 +116,41 @@ class FftConvolver final : public Convolver {
     const i32 at_once = divide_up(tiles.x, divide_up(tiles.x, static_cast<i32>(fitting)));
     const auto points = stream.allocate<Complex>(strip_points * at_once);
     spectra.points = points.data();
-    const RowLayout rows_in{spectra, roots_, spectra.rows}, rows_out{spectra, roots_, in.size.y};
-    const i32 warps_in_strip = rows_in.blocks_in_strip() * RowLayout::warps;
-    const auto of_warps = stream.allocate<Magnitudes>(warps_in_strip * at_once);
-    const auto of_tiles = stream.allocate<Magnitudes>(tiles.y * at_once);
-    const DirectTiles direct_tiles = DirectTiles::of(in);
-    const auto failed = stream.allocate<u32>(direct_tiles.count);
-    stream.for_each("bokeh.bound", failed.size(), ClearFlags{failed.data()});
+    const i32 warps_in_strip = RowLayout{spectra, roots_, spectra.rows}.blocks_in_strip() * RowLayout::warps;
+    const auto peaks = stream.allocate<u32>(warps_in_strip * at_once);
+    const auto trusted = stream.allocate<float>(tiles.y * at_once);
 
     for (i32 first_strip = 0; first_strip < tiles.x; first_strip += at_once) {
       const i32 strips = least(at_once, tiles.x - first_strip), left = first_strip * step.x;
-      for (i32 piece = 0; piece < pieces_.total(); ++piece) {
-        const ivec2 first = first_ + pieces_.corner(piece) + ivec2(left, 0);
-        stream.launch("bokeh.rows", strips * rows_in.blocks_in_strip(),
-                      TransformRows{rows_in, in, first, step.x, of_warps.data()});
-        stream.launch(
-            "bokeh.bound", strips * tiles.y,
-            MeasureTiles{of_warps.data(), of_tiles.data(), warps_in_strip, tiles.y, step.y, in.channels, piece > 0});
+      const RowLayout rows_in{spectra, roots_, spectra.rows, strips}, rows_out{spectra, roots_, in.size.y, strips};
+      for (i32 column = 0; column < count.x; ++column) {
+        const ivec2 first = first_ + ivec2(left + column * pieces_.size.x, 0);
+        stream.launch("bokeh.rows", rows_in.blocks(), TransformRows{rows_in, in, first, step.x, peaks.data()});
         Spectra filter = filters_;
-        filter.points = filters_.at(piece, 0, 0, 0);
-        stream.launch("bokeh.columns", strips * in.channels * Spectra::groups,
-                      FilterColumns{spectra, filter, roots_.of_1024, in.size.y, step.y});
-        const ErrorBound bound{piece + 1 == pieces_.total() ? of_tiles.data() : nullptr,
-                               tiles.y,
-                               step.y,
-                               error_per_magnitude_,
-                               least_weight_,
-                               failed.data(),
-                               direct_tiles};
-        stream.launch("bokeh.restore", strips * rows_out.blocks_in_strip(),
-                      RestoreRows{rows_out, out, left, step.x, piece > 0, bound});
+        filter.points = filters_.at(column * count.y, 0, 0, 0);
+        const auto filter_columns = [&]<class Kernel>(Kernel /*type*/) {
+          stream.launch("bokeh.columns", strips * in.channels * Spectra::groups,
+                        Kernel{spectra, filter, roots_.of_1024, in.size.y, step.y, count.y, pieces_.size.y});
+        };
+        count.y > 1 ? filter_columns(FilterColumns<true>{}) : filter_columns(FilterColumns<false>{});
+        stream.launch("bokeh.bound", strips * tiles.y,
+                      BoundTiles{peaks.data(), trusted.data(), warps_in_strip, tiles.y, step.y,
+                                 fft_length + (count.y - 1) * pieces_.size.y, in.channels, errors_per_norm_[column],
+                                 column > 0, doubts.flags, first_strip + column == 0 ? doubts.tiles.count + 1U : 0});
+        stream.launch("bokeh.restore", rows_out.blocks(),
+                      RestoreRows{rows_out, out, left, step.x, column > 0,
+                                  column + 1 == count.x ? trusted.data() : nullptr, tiles.y, step.y, doubts});
       }
     }
-    redo_.record_tiles(stream, "bokeh.redo", in, out, failed.data());
   }
 
- private:
   // The pieces go side by side, one in each strip, through the same kernels as an image.
   void make_filters(simt::Device& device, const Taps& taps) {
     const i32 channels = taps.channels();
     View padded{nullptr, {strip_width * pieces_.total(), fft_length}, channels};
     std::vector<float> values(padded.count());
     padded.data = values.data();
-    std::vector<double> norms(channels);
+    std::vector<double> norms(pieces_.count.x * channels);
     for (i32 plane = 0; plane < pieces_.total() * channels; ++plane) {
       const i32 piece = plane / channels, channel = plane % channels;
       double squares = 0;
@@ -113,16 +158,17 @@ class FftConvolver final : public Convolver {
         const ivec2 index(i % pieces_.size.x, i / pieces_.size.x);
         const float weight = taps.at(pieces_.corner(piece) + index, channel);
         squares += double{weight} * weight;
-        if (weight != 0) least_weight_ = least<double>(least_weight_, std::abs(weight));
         // Taps reach forwards, so they wrap around; along a row, what wraps changes its sign.
         padded.at(piece * strip_width + (strip_width - index.x) % strip_width, (fft_length - index.y) % fft_length,
                   channel) = index.x == 0 ? weight : -weight;
       }
-      norms[channel] += std::sqrt(squares);
+      norms[piece / pieces_.count.y * channels + channel] += std::sqrt(squares);
     }
     // Percival (2003) bounds the error of each result by a small multiple of the rounding unit, times the two
     // Euclidean norms. The multiple here allows for three transforms whose twiddles are powers made by multiplying.
-    error_per_magnitude_ = 0x1p-44 * std::ranges::max(norms) * std::sqrt(strip_width * fft_length);
+    for (i32 column = 0; column < pieces_.count.x; ++column) {
+      errors_per_norm_.push_back(0x1p-44 * std::ranges::max(std::span(norms).subspan(column * channels, channels)));
+    }
 
     const auto on_device = device.upload(values);
     padded.data = on_device.data();
@@ -130,22 +176,21 @@ class FftConvolver final : public Convolver {
     filters_ = {filter_memory_.data(), fft_length, channels};
     simt::Stream stream(device.shared_from_this());
     stream.run([&] {
-      const RowLayout rows{filters_, roots_, fft_length};
-      const i32 blocks = pieces_.total() * rows.blocks_in_strip();
-      const auto unused = stream.allocate<Magnitudes>(blocks * RowLayout::warps);
-      stream.launch("bokeh.rows", blocks, TransformRows{rows, padded, ivec2(0), strip_width, unused.data()});
+      const RowLayout rows{filters_, roots_, fft_length, pieces_.total()};
+      const auto unused = stream.allocate<u32>(rows.blocks() * RowLayout::warps);
+      stream.launch("bokeh.rows", rows.blocks(), TransformRows{rows, padded, ivec2(0), strip_width, unused.data()});
       stream.launch("bokeh.columns", pieces_.total() * channels * Spectra::groups,
-                    FilterColumns{filters_, {}, roots_.of_1024, fft_length, fft_length});
+                    FilterColumns<false>{filters_, {}, roots_.of_1024, fft_length, fft_length});
     });
   }
 
   Pieces pieces_;
   ivec2 first_;
-  DirectConvolver redo_;
+  Mender mender_;
   simt::Buffer<Complex> root_memory_, filter_memory_;
   Roots roots_{};
   Spectra filters_{};
-  double error_per_magnitude_ = 0, least_weight_ = 1;
+  std::vector<double> errors_per_norm_;  // for each column of pieces
 };
 
 }  // namespace

@@ -1,18 +1,65 @@
 #include <deque>
+#include <numbers>
 
-#include "kernels/bokeh/rhombi.h"
 #include "kernels/image/bloom.h"
 #include "pipelines/bokeh/convolution.h"
+#include "pipelines/bokeh/lines.h"
 #include "pipelines/pass.h"
 
 namespace warpline::bokeh {
 namespace {
 
+// A hexagon as three rhombi, each blurred along two of the three edges that meet inside it (White and Barré-Brisebois
+// 2011). The slanted ones move half a pixel in each row, as taps at exactly 60 degrees would beat against the pixels.
+// Moving the hub restores the proportions.
+class Rhombi {
+ public:
+  Rhombi() = default;
+  Rhombi(simt::Device& device, double radius) {
+    const auto inset = static_cast<i32>(std::lround(radius * (1 - std::numbers::sqrt3 / 2)));
+    const double length = radius + inset, height = radius - inset, area = height * (2 * length + height);
+    std::vector<Term> level;
+    for (i32 i = 0; i - 0.5 < length; ++i) level.push_back({{0, i - inset}, share(i, length)});
+    copy_ = LineFilter(device, {{{0, 0}, 1}});
+    level_ = LineFilter(device, level);
+    first_rising_ = slanted(device, -1, height, -inset, 1);
+    rising_ = slanted(device, -1, height, 0, 1 / area);
+    falling_ = slanted(device, 1, height, 0, 1 / area);
+  }
+
+  void record(simt::Stream& stream, const View& in, const View& out) const {
+    const Scratch spokes(stream, in);
+    copy_.apply_and_transpose(stream, in, transposed(out));
+    level_.apply_and_transpose(stream, transposed(out), spokes);
+    rising_.apply(stream, spokes, out);
+    first_rising_.apply(stream, in, spokes, spokes.data);
+    falling_.apply(stream, spokes, out, out.data);
+  }
+
+ private:
+  static double share(i32 tap, double length) { return least(tap + 0.5, length) - greatest(tap - 0.5, 0.0); }
+
+  // To the left, and up or down. A tap on a pixel is softened like one between two, or a rhombus would be chequered.
+  static LineFilter slanted(simt::Device& device, i32 down, double height, i32 hub, double scale) {
+    std::vector<Term> terms;
+    for (i32 i = 0; i - 0.5 < height; ++i) {
+      for (i32 aside = -1; aside <= 1 - i % 2; ++aside) {
+        terms.push_back(
+            {{hub - i / 2 + aside, down * i}, scale * share(i, height) / (i % 2 == 0 && aside != 0 ? 4 : 2)});
+      }
+    }
+    return {device, terms, {-down, 2}};
+  }
+
+  LineFilter copy_, level_, first_rising_, rising_, falling_;
+};
+
 class Blur final : public Pass {
  public:
   void describe(Ports& pass) override {
     pass.input("image", image_, "linear colour");
-    pass.param("filter", filter_, {"gaussian", "box", "rhombi"}, "rhombi is a hexagon in two passes");
+    pass.param("filter", filter_, {"gaussian", "box", "rhombi"},
+               "rhombi is a hexagon from blurs along three directions");
     pass.param("radius", radius_, Range{0, max_radius},
                "in pixels: a Gaussian's standard deviation, a box's reach past its middle pixel, a hexagon's corners");
     pass.output("output", output_, "the blurred image");
@@ -24,40 +71,44 @@ class Blur final : public Pass {
     }
   }
 
-  void prepare(const Context& /*context*/) override {
-    const bool gaussian = filter_ == Filter::gaussian && radius_ > 0;
-    const auto reach = static_cast<i32>(std::ceil(gaussian                 ? deviations * radius_
-                                                  : filter_ == Filter::box ? radius_
-                                                                           : 0));
-    std::vector<double> weights;
-    for (i32 x = -reach; x <= reach; ++x) {
-      weights.push_back(gaussian ? std::exp(-0.5 * std::pow(x / radius_, 2)) : least(radius_ + 1 - std::abs(x), 1.0));
+  void prepare(const Context& context) override {
+    if (is_hexagon()) {
+      rhombi_ = Rhombi(context.device, radius_);
+      return;
     }
-    across_ = Convolution(Kernel::normalised({2 * reach + 1, 1}, 1, weights), Method::direct);
-    down_ = Convolution(Kernel::normalised({1, 2 * reach + 1}, 1, weights), Method::direct);
+    const bool gaussian = filter_ == Filter::gaussian && radius_ > 0;
+    const auto reach =
+        static_cast<i32>(filter_ == Filter::rhombi ? 0 : std::ceil((gaussian ? deviations : 1) * radius_));
+    std::vector<Term> terms;
+    double sum = 0;
+    for (i32 y = -reach; y <= reach; ++y) {
+      terms.push_back(
+          {{0, y}, gaussian ? std::exp(-0.5 * std::pow(y / radius_, 2)) : least(radius_ + 1 - std::abs(y), 1.0)});
+      sum += terms.back().weight;
+    }
+    for (Term& term : terms) term.weight /= sum;
+    line_ = LineFilter(context.device, terms);
   }
 
   void record(simt::Stream& stream) override {
     output_.set(filter_views(stream, *image_, [&](View in, View out) {
-      constexpr double widest_direct_box = 24;
+      constexpr double widest_direct_box = 96;
+      if (is_hexagon()) return rhombi_.record(stream, in, out);
       const Scratch between(stream, in);
-      if (filter_ == Filter::rhombi && radius_ > 0.5) {
-        const Scratch both(stream, in);
-        const Spokes spokes = Spokes::of(static_cast<float>(radius_));
-        for_each_value(stream, "blur.spokes", in, BlurSpokes{in, between, both, spokes});
-        for_each_value(stream, "blur.rhombi", in, BlurRhombi{between, both, out, spokes});
-      } else if (filter_ == Filter::box && radius_ > widest_direct_box) {
+      if (filter_ == Filter::box && radius_ > widest_direct_box) {
         slide_box(stream, in, between, {1, 0});
         slide_box(stream, between, out, {0, 1});
       } else {
-        across_.record(stream, in, between);
-        down_.record(stream, between, out);
+        line_.apply_and_transpose(stream, in, transposed(between));
+        line_.apply_and_transpose(stream, transposed(between), out);
       }
     }));
   }
 
  private:
   static constexpr double deviations = 4;
+
+  bool is_hexagon() const { return filter_ == Filter::rhombi && radius_ > 0.5; }
 
   void slide_box(simt::Stream& stream, const View& in, const View& out, ivec2 step) const {
     const auto whole = static_cast<i32>(radius_);
@@ -74,7 +125,8 @@ class Blur final : public Pass {
   Filter filter_ = Filter::gaussian;
   double radius_ = 4;
   Output<Array> output_;
-  Convolution across_, down_;
+  LineFilter line_;
+  Rhombi rhombi_;
 };
 
 class Bloom final : public Pass {
@@ -110,7 +162,7 @@ class Bloom final : public Pass {
   Output<Array> output_;
 };
 
-const Registration<Blur> blur("blur", "A separable Gaussian or box blur, or White's two-pass hexagon of three rhombi");
+const Registration<Blur> blur("blur", "A separable Gaussian or box blur, or White's hexagon of three rhombi");
 const Registration<Bloom> bloom("bloom", "Glow around bright light from a pyramid of blurs, with energy kept");
 
 }  // namespace

@@ -13,7 +13,7 @@ class Convolve final : public Pass {
                Need::optional);
     aperture_.describe(pass);
     pass.param("radius", radius_, Range{0, max_radius}, "of the aperture, in pixels; 8 if not given");
-    pass.param("method", method_, {"auto", "direct", "spans", "hexagon", "fft"},
+    pass.param("method", method_, {"auto", "direct", "spans", "hexagon", "fft", "lines"},
                "all keep the accuracy rule; auto takes the quickest");
     pass.output("output", output_, "the blurred image");
     pass.output("kernel", kernel_, "the normalised weights");
@@ -60,7 +60,8 @@ class Convolve final : public Pass {
 };
 
 const Registration<Convolve> registration(
-    "convolve", "Bokeh from an aperture or any kernel: tiled direct, spans, an O(1) hexagon, or an error-bounded FFT");
+    "convolve",
+    "Bokeh from an aperture or any kernel: tiled direct, lines, spans, an O(1) hexagon, or an error-bounded FFT");
 
 }  // namespace
 }  // namespace warpline::bokeh
