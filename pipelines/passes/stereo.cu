@@ -89,8 +89,9 @@ class ReprojectStereo final : public Pass {
     const auto out = allocate_output<Aligned4>(stream, output_, Meaning::color, size);
     const auto holes = holes_.wanted ? allocate_output<float>(stream, holes_, Meaning::color, size) : Pixels<float>{};
     if (method_ == Method::gather) {
-      if (holes)
+      if (holes) {
         stream.for_each("stereo.clear", static_cast<size_t>(size.x) * size.y, simt::Fill<float>{holes.data, 0});
+      }
       stream.for_each_pixel("stereo.gather", gbuffer_->extent(), Gather{disparity, colors, out});
     } else {
       const Scatter kernel{disparity, colors, static_cast<Fill>(method_), out, holes};
