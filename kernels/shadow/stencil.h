@@ -17,7 +17,7 @@ using raster::Tiles;
 // are depths, or their negatives for z-fail.
 struct Stencil {
   static constexpr u32 tile_pixels = strips_per_tile * simt::warp_size;
-  static constexpr float sky = 3e38F;
+  static constexpr float no_receiver = 3e38F;  // the height of the sky, and of a surface that faces away from the light
   raster::Frame frame;
   float sign;
   float* heights;
@@ -35,6 +35,7 @@ struct ClearStencil {
   static constexpr u32 warps = 8, threads = warps * simt::warp_size;
   using Shared = simt::NoShared;
   screen::Surfaces surfaces;
+  shading::Light light;
   mat4 projection;
   Stencil stencil;
   u32* around_eye;
@@ -43,16 +44,19 @@ struct ClearStencil {
     const simt::Warp warp = block.warp();
     const u32 tile = block.warp_in_launch();
     const ivec2 origin = stencil.origin_of(tile);
-    float distances[strips_per_tile], lowest = Stencil::sky;
+    float distances[strips_per_tile], lowest = Stencil::no_receiver;
     WL_UNROLL
     for (u32 strip = 0; strip < strips_per_tile; ++strip) {
       const ivec2 pixel = origin + raster::Tile::offset_of(strip, warp.lane);
-      distances[strip] = surfaces.distances.holds(pixel) ? surfaces.distances[pixel] : 0;
+      const ivec2 inside = glm::min(pixel, surfaces.size() - 1);
+      const vec3 position = surfaces.position(inside);
+      const bool faces_light = glm::dot(surfaces.normal(inside), light.arrival(position).to_light) > 0;
+      distances[strip] = all_of(pixel == inside, faces_light) ? -position.z : 0;
     }
     WL_UNROLL
     for (u32 strip = 0; strip < strips_per_tile; ++strip) {
       const vec4 clip = transform_point(projection, {0, 0, -distances[strip] * (1 - 0x1p-14F)});
-      const float height = distances[strip] > 0 ? stencil.sign * saturate(clip.z / clip.w) : Stencil::sky;
+      const float height = distances[strip] > 0 ? stencil.sign * saturate(clip.z / clip.w) : Stencil::no_receiver;
       stencil.heights[Stencil::index_of(tile, strip, warp.lane)] = height;
       stencil.counts[Stencil::index_of(tile, strip, warp.lane)] = 0;
       lowest = fminf(lowest, height);
@@ -143,11 +147,11 @@ struct CountFaces {
     if (next.count == 0) return;
     const raster::Tile tile = raster::Tile::of(warp, list, in_bin);
     const size_t first = Stencil::index_of(stencil.frame.index_of(list.place) * 32 + in_bin, 0, warp.lane);
-    float heights[strips_per_tile], highest = -Stencil::sky;
+    float heights[strips_per_tile], highest = -Stencil::no_receiver;
     WL_UNROLL
     for (u32 strip = 0; strip < strips_per_tile; ++strip) {
       heights[strip] = stencil.heights[first + Stencil::index_of(0, strip, 0)];
-      if (heights[strip] != Stencil::sky) highest = fmaxf(highest, heights[strip]);
+      if (heights[strip] != Stencil::no_receiver) highest = fmaxf(highest, heights[strip]);
     }
     highest = simt::greatest_in(warp, highest);
 
@@ -186,7 +190,6 @@ struct CountFaces {
 
 struct ResolveStencil {
   screen::Surfaces surfaces;
-  shading::Light light;
   Stencil stencil;
   const u32* around_eye;
   image::Pixels<float> out;
@@ -196,11 +199,9 @@ struct ResolveStencil {
     const ivec2 pixel = stencil.origin_of(static_cast<u32>(index / Stencil::tile_pixels)) +
                         raster::Tile::offset_of(in_tile / simt::warp_size, in_tile % simt::warp_size);
     if (!out.holds(pixel)) return;
-    const bool is_clear = stencil.counts[index] + *around_eye == 0;
-    const auto faces_light = [&] {
-      return glm::dot(surfaces.normal(pixel), light.arrival(surfaces.position(pixel)).to_light) > 0;
-    };
-    out[pixel] = !surfaces.is_covered(pixel) || (is_clear && faces_light()) ? 1 : 0;
+    const bool is_lit =
+        all_of(stencil.heights[index] != Stencil::no_receiver, stencil.counts[index] + *around_eye == 0);
+    out[pixel] = any_of(is_lit, !surfaces.is_covered(pixel)) ? 1 : 0;
   }
 };
 

@@ -77,7 +77,7 @@ class ShadowVolumes final : public Pass {
     const Stencil stencil{frame, method_ == Method::z_pass ? 1.0F : -1.0F, heights.data(), counts.data(),
                           lowest.data()};
     stream.launch("shadow.receivers", tiles / ClearStencil::warps,
-                  ClearStencil{surfaces, space.projection, stencil, around_eye.data()});
+                  ClearStencil{surfaces, light, space.projection, stencil, around_eye.data()});
 
     const auto [casters, triangles] = place_casters(lit);
     const u32 clusters = divide_up(triangles, ExtrudeVolumes::per_cluster);
@@ -107,7 +107,7 @@ class ShadowVolumes final : public Pass {
       stream.launch("shadow.stencil", least(pieces * (32 / CountFaces::warps), most), CountFaces{stencil, queues});
     });
     stream.for_each("shadow.resolve", counts.size(),
-                    ResolveStencil{surfaces, light, stencil, around_eye.data(),
+                    ResolveStencil{surfaces, stencil, around_eye.data(),
                                    allocate_output<float>(stream, output_, Meaning::color, gbuffer_->size())});
   }
 
