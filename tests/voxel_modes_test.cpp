@@ -87,7 +87,9 @@ TEST_P(VoxelModes, ChipsAmongSpecks) {
         points.push_back(low + glm::floor(glm::clamp(at + 1.5, 0.0, 2.999) * parts) / parts);
       }
     }
-    ASSERT_TRUE(same(Voxelized(device, points, ivec3(9)).volume().cells, touched_by(points, ivec3(9)).cells));
+    // In the smaller grid, some corners lie on the far faces and beyond.
+    const ivec3 size(round % 4 == 0 ? 8 : 9);
+    ASSERT_TRUE(same(Voxelized(device, points, size).volume().cells, touched_by(points, size).cells));
   }
 }
 

@@ -13,7 +13,7 @@ WL_DEVICE void for_each_parcelled(const simt::Block& block, const Queues& queues
     const Triangle triangle = queues.records[parcel.record].triangle;
     const ivec3 size = queues.tiling.size;
     const Box box = queues.projects_along_z ? Crossings{size}.box_of(triangle) : Conservative{size}.box_of(triangle);
-    const Footprint footprint = Footprint::of(queues, triangle, queues.tiling.tiles_of(box));
+    const Footprint footprint = Footprint::of(queues, triangle, queues.tiling.tiles_of(box), true);
     const u32 column = parcel.first_column + block.warp().lane;
     if (column >= footprint.columns()) return;
     const TileRun run = footprint.run_in(column);

@@ -141,7 +141,7 @@ struct DrawQueued {
         const Record record = queues.records[parcel.record];
         const Box box = coverage.box_of(record.triangle);
         const TileRun run =
-            Footprint::of(queues, record.triangle, queues.tiling.tiles_of(box)).run_in(parcel.first_column);
+            Footprint::of(queues, record.triangle, queues.tiling.tiles_of(box), false).run_in(parcel.first_column);
         has_more = i + static_cast<i32>(parcel_lanes) < run.count;
         return Brought{record.triangle, record.id,
                        i < run.count ? box.clipped_to(queues.tiling.box_of(run[i])) : Box{}};

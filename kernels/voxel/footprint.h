@@ -22,7 +22,8 @@ struct Footprint {
   i32 width;
   double start, slope;
 
-  static WL_DEVICE Footprint of(const Queues& queues, const Triangle& triangle, const Box& tiles) {
+  // Direct drawing does without `slants`, whose code would slow its setup.
+  static WL_DEVICE Footprint of(const Queues& queues, const Triangle& triangle, const Box& tiles, bool slants) {
     Footprint made{triangle, tiles, queues.tiling.bits, 0};
     const Triple<i64> n = triangle.normal();
     const i64 x = magnitude(n.x), y = magnitude(n.y), z = magnitude(n.z);
@@ -34,7 +35,7 @@ struct Footprint {
     }
     made.width = made.tiles.size().y;
     made.start = made.tiles.low.y;
-    if (least(made.tiles.size().x, made.width) > 3) made.slant();
+    if (slants && least(made.tiles.size().x, made.width) > 3) made.slant();
     return made;
   }
 

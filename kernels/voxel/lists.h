@@ -57,19 +57,33 @@ struct ListTriangles {
   };
   struct Sink {
     Shared* shared;
-    u32 start;  // of the window
+    i32 start;  // of the window
     u32* ids;
     u32 id_capacity;  // 0 to count
 
+    // The bits are one run, so their voxels' ranks are too.
     WL_DEVICE void operator()(ivec3 voxel, u32 bits, u32 id) const {
       const u32 row = (voxel.y & 31) * tile_side + (voxel.x & 31), word = shared->words[row];
-      const u32 first = shared->firsts[row] - start;
+      const u32 run = bits << (voxel.z & 31);
+      const i32 first = shared->firsts[row] - start + static_cast<i32>(popcount(word & ~run & (run - 1)));
+      const i32 end = least(first + static_cast<i32>(popcount(word & run)), i32{window});
+      add<1>(add<8>(greatest(first, 0), end, id), end, id);
+    }
+
+    // One lane may have a whole wall, so it asks for several places before it uses the first.
+    template <i32 Together>
+    WL_DEVICE i32 add(i32 rank, i32 end, u32 id) const {
       WL_NO_UNROLL
-      for (u32 left = bits << (voxel.z & 31) & word; left != 0;) {
-        const u32 rank = first + popcount(word & low_bits(take_highest_bit(left)));
-        if (rank >= window) continue;
-        if (const u32 place = simt::atomic_add(&shared->cursor(rank), 1); place < id_capacity) ids[place] = id;
+      while (rank + Together <= end) {
+        u32 places[Together];
+        WL_UNROLL
+        for (u32& place : places) place = simt::atomic_add(&shared->cursor(rank++), 1);
+        WL_UNROLL
+        for (const u32 place : places) {
+          if (place < id_capacity) ids[place] = id;
+        }
       }
+      return rank;
     }
   };
 
@@ -102,7 +116,7 @@ struct ListTriangles {
       for (;; counting = false) {
         block.sync();
         queues.draw_list(block, shared.crew, list, box, Conservative{queues.tiling.size},
-                         Sink{&shared, first - base, lists.ids, counting ? 0 : lists.id_capacity});
+                         Sink{&shared, static_cast<i32>(first - base), lists.ids, counting ? 0 : lists.id_capacity});
         block.sync();
         if (!counting || total != nullptr) break;
         for_each_voxel([&](u32 rank, u32& cursor) {

@@ -176,7 +176,7 @@ struct Setup : SetupArguments {
     const bool large = all_of(kept, reach.sides == 0);
     if (warp.any(large)) {
       constexpr u32 columns = direct ? 1 : simt::warp_size;
-      const u32 own = large ? divide_up(Footprint::of(queues, triangle, tiles).columns(), columns) : 0;
+      const u32 own = large ? divide_up(Footprint::of(queues, triangle, tiles, !direct).columns(), columns) : 0;
       const simt::Warp::Offsets run = warp.offsets(own);
       const simt::Queue::Slots parcels = queues.parcel_queue.reserve(warp, shard, run.total);
       overflowed |= parcels.room < run.total;

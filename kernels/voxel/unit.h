@@ -53,7 +53,8 @@ struct Unit {
     const u32 left_over = sift(warp, drop_within_two_voxels(warp, count, cells), [&](const Triangle& triangle) {
       const ivec3 low = triangle.lowest() >> step_bits;
       const Triangle around = triangle.from(low + 1);
-      const i32 reach = largest_of(around.highest());
+      const bool is_inside = all_of(least(low.x, low.y, low.z) >= 0, largest_of(triangle.highest() - size * steps) < 0);
+      const i32 reach = is_inside ? largest_of(around.highest()) : max_coordinate;
       farthest = greatest(farthest, reach);
       if (reach >= steps) return true;
       const Speck speck = Speck::of(around);
@@ -69,6 +70,8 @@ struct Unit {
   }
 
  private:
+  static constexpr u32 outside = ~0U;  // the cell of a vertex that is not in the grid
+
   template <class Sink>
   WL_DEVICE void draw_chips(const simt::Warp& warp, u32 count, const Sink& sink) const {
     WL_NO_UNROLL
@@ -90,29 +93,28 @@ struct Unit {
     return kept + popcount(keepers);
   }
 
-  // Gives each its cell too. False, with nothing drawn, unless all are in the grid and close together.
+  // Gives each its cell too. False, with nothing drawn, unless all are close together.
   template <class Sink>
   WL_DEVICE bool draw_vertices(const simt::Warp& warp, u32 vertices, ivec3 size, u32* cells, const Sink& sink) const {
     const ivec3 base = (corners[0].at >> step_bits) - 256;
     ivec3 voxels[unit_rounds];
-    uvec3 farthest(0);
     u32 spread = 0;
     WL_UNROLL
     for (u32 round = 0; round < unit_rounds; ++round) {
       const u32 i = round * simt::warp_size + warp.lane;
       voxels[round] = Corner(corners[least(i, vertices - 1)]).at >> step_bits;
       const uvec3 near(voxels[round] - base);
-      farthest = glm::max(farthest, uvec3(voxels[round]));
       spread |= near.x | near.y | near.z;
-      cells[i] = (near.x << 20) + (near.y << 10) + near.z;
+      cells[i] = Bits{{size}}.contains(voxels[round]) ? (near.x << 20) + (near.y << 10) + near.z : outside;
     }
-    if (warp.any(any_of(spread >= 512, !Bits{{size}}.contains(farthest)))) return false;
+    if (warp.any(spread >= 512)) return false;
     warp.sync();
     // Atomics on one word take turns, so a vertex leaves its voxel to either of the two before it.
     WL_UNROLL
     for (u32 round = 0; round < unit_rounds; ++round) {
       const u32 i = round * simt::warp_size + warp.lane;
-      if (i < 2 || all_of(cells[i] != cells[i - 1], cells[i] != cells[i - 2])) sink.set(voxels[round]);
+      const bool is_new = i < 2 || all_of(cells[i] != cells[i - 1], cells[i] != cells[i - 2]);
+      if (all_of(is_new, cells[i] != outside)) sink.set(voxels[round]);
     }
     return true;
   }
@@ -125,10 +127,10 @@ struct Unit {
     for (u32 round = 0; round < unit_rounds; ++round) {
       own[round] = candidates[round * simt::warp_size + warp.lane];
       const u32 a = cells[own[round].corner(0)], b = cells[own[round].corner(1)], c = cells[own[round].corner(2)];
-      const u32 span = greatest(a, b, c) - least(a, b, c);
+      const u32 last = greatest(a, b, c), span = last - least(a, b, c);
       // Cells that are one step apart on an axis, with the third equal to either.
       const bool within_two = all_of((span & (~0x100401 | (span - 1))) == 0, any_of(a == b, b == c, c == a));
-      keep[round] = all_of(round * simt::warp_size + warp.lane < count, !within_two);
+      keep[round] = all_of(round * simt::warp_size + warp.lane < count, any_of(!within_two, last == outside));
     }
     warp.sync();
     u32 kept = 0;

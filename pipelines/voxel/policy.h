@@ -11,7 +11,7 @@ inline bool stays_in_cache(const Grid& grid, bool crossings) {
 }
 
 // Past so many, the launch after setup is slower than binning.
-inline constexpr u32 most_parcels = 1 << 18;
+inline constexpr u32 most_parcels = 1 << 17;
 
 // Records and lists then cost more than clearing the grid apart.
 inline bool has_small_triangles(const Grid& grid, u64 primitives, u32 parcels) {
@@ -39,8 +39,8 @@ inline u32 most_columns(u64 primitives, u32 part_bits) {
   return static_cast<u32>(clamped<u64>(primitives / 128, 1024 << part_bits, 1 << 16));
 }
 
-// For a level of an open solid's octree with too few cells to fill a GPU.
-inline bool takes_wide_blocks(u32 cells, u32 curtain_groups) { return cells <= 2048 && curtain_groups > 2; }
+// For a level of an open solid's octree with few cells, or in which some have thousands of curtains to sum.
+inline bool takes_wide_blocks(u32 cells, u32 curtain_groups) { return curtain_groups > (cells <= 2048 ? 4 : 256); }
 
 inline u32 leaf_slices(size_t leaves, u32 curtain_groups) {
   return static_cast<u32>(clamped<size_t>(least<size_t>(4096 / leaves, curtain_groups / 8), 1, 256));

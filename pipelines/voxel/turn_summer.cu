@@ -33,7 +33,7 @@ HeldTurns TurnSummer::sum(simt::Stream& stream, const voxel::Curtains& curtains,
     if (voxel_policy::takes_wide_blocks(count, curtains.group_count)) {
       stream.launch("voxel.cubics", count, voxel::DescendLevel<16>{curtains, above, level, open});
     } else {
-      stream.launch("voxel.cubics", count, voxel::DescendLevel<2>{curtains, above, level, open});
+      stream.launch("voxel.cubics", count, voxel::DescendLevel<4>{curtains, above, level, open});
     }
     above = level;
     held = cells;
