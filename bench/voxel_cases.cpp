@@ -6,15 +6,6 @@
 namespace warpline::bench {
 namespace {
 
-std::unique_ptr<Scheduler> voxelize(Bench& bench, const std::string& name, Arguments arguments,
-                                    const std::string& output = "output") {
-  Graph graph;
-  graph.add_constant("scene", bench.subjects.get(name).scene);
-  arguments.insert({"mesh", "@scene"});
-  graph.add("grid", "voxelize", std::move(arguments));
-  return std::make_unique<Scheduler>(bench.device, std::move(graph), std::vector{"grid." + output});
-}
-
 Numbers cube_around(const Scene& scene) {
   const Bounds bounds = tight_bounds(scene);
   const dvec3 extent = bounds.high - bounds.low, half(greatest(extent.x, extent.y, extent.z) / 2);
@@ -22,59 +13,54 @@ Numbers cube_around(const Scene& scene) {
   return {low.x, low.y, low.z, high.x, high.y, high.z};
 }
 
-// Inputs that nothing was tuned on, in the cube around the mesh. Sides are for a GPU.
+// `kind` is a mode, for the cube around the mesh, or else something that is made in the mesh's own box.
+void add_case(Bench& bench, const char* prefix, const std::string& kind, const std::string& name, int side) {
+  bench.suite.add(fmt::format("{}voxelize/{}/{}/{}", prefix, kind, name, side), [=, &bench] {
+    const Scene& scene = bench.subjects.get(name).scene;
+    const bool is_derived = kind == "distance_field" || kind == "octree";
+    Arguments arguments{{"mesh", "@scene"}, {"resolution", side}, {"sparse", kind == "sparse"}};
+    if (is_derived) {
+      arguments["mode"] = "solid";
+    } else if (kind != "color" && kind != "sparse") {
+      arguments.insert({{"mode", kind.c_str()}, {"bounds", cube_around(scene)}});
+    }
+    Graph graph;
+    graph.add_constant("scene", scene);
+    graph.add("grid", "voxelize", std::move(arguments));
+    if (is_derived) graph.add("made", kind, {{"voxels", "@grid"}});
+    const std::string output = kind == "color" ? "grid.color" : "grid";
+    return std::make_unique<Scheduler>(bench.device, std::move(graph), std::vector{is_derived ? "made" : output});
+  });
+}
+
 void add_odd_cases(Bench& bench) {
-  struct Case {
-    std::string kind, name;
-    int side;
+  const auto add = [&](const std::string& name, std::initializer_list<std::pair<const char*, int>> cases) {
+    for (const auto& [kind, side] : cases) {
+      if (bench.device->is_gpu() || side <= 64) add_case(bench, "odd/", kind, name, side);
+    }
   };
-  const std::string open = bench.data.empty() ? "landscape" : "sponza", fine = "knot16";
-  for (const auto& [kind, name, side] : std::vector<Case>{{"solid", open, 64},
-                                                          {"solid", "layers", 256},
-                                                          {"color", open, 32},
-                                                          {"color", fine, 8},
-                                                          {"sparse", fine, 8},
-                                                          {"conservative", fine, 8},
-                                                          {"conservative", fine, 333},
-                                                          {"carve", fine, 100},
-                                                          {"color", "distant", 1024},
-                                                          {"sparse", "distant", 1024},
-                                                          {"conservative", "shuffled", 1024},
-                                                          {"conservative", "mixed", 1024},
-                                                          {"conservative", "slivers", 64},
-                                                          {"conservative", "slivers", 1024},
-                                                          {"parity", "slivers", 1024},
-                                                          {"color", "slivers", 256},
-                                                          {"conservative", "layers", 1024},
-                                                          {"carve", "layers", 1024}}) {
-    if (!bench.device->is_gpu() && side > 100) continue;
-    bench.suite.add(fmt::format("odd/voxelize/{}/{}/{}", kind, name, side), [kind = kind, name = name, side = side,
-                                                                             &bench] {
-      Arguments arguments{
-          {"resolution", side}, {"sparse", kind == "sparse"}, {"bounds", cube_around(bench.subjects.get(name).scene)}};
-      if (kind != "sparse" && kind != "color") arguments["mode"] = kind.c_str();
-      return voxelize(bench, name, std::move(arguments), kind == "color" ? "color" : "output");
-    });
+  if (!bench.data.empty()) {
+    add("dragon", {{"conservative", 8}, {"conservative", 333}, {"carve", 100}, {"sparse", 8}, {"color", 8}});
+    add("sponza", {{"solid", 64}, {"color", 32}});
+    add("armadillo", {{"distance_field", 512}, {"octree", 512}});
   }
+  add("shuffled", {{"conservative", 1024}});
+  add("mixed", {{"conservative", 1024}});
+  add("distant", {{"sparse", 1024}, {"color", 1024}});
+  add("slivers", {{"conservative", 64}, {"conservative", 1024}, {"parity", 1024}, {"color", 256}});
+  add("layers", {{"conservative", 1024}, {"carve", 1024}, {"solid", 256}});
 }
 
 void add_cases(Bench& bench) {
   for (const std::string& name : bench.subjects.names()) {
     for (const char* mode : {"conservative", "thin", "parity", "solid", "carve"}) {
       for (const int side : {256, 512, 1024, 2048}) {
-        if (!bench.device->is_gpu() && side > 256) continue;
-        bench.suite.add(fmt::format("voxelize/{}/{}/{}", mode, name, side), [=, &bench] {
-          return voxelize(
-              bench, name,
-              {{"mode", mode}, {"resolution", side}, {"bounds", cube_around(bench.subjects.get(name).scene)}});
-        });
+        if (bench.device->is_gpu() || side <= 256) add_case(bench, "", mode, name, side);
       }
     }
     const int fine = bench.device->is_gpu() ? 1024 : 128;
-    bench.suite.add(fmt::format("voxelize/color/{}/{}", name, fine),
-                    [=, &bench] { return voxelize(bench, name, {{"resolution", fine}}, "color"); });
-    bench.suite.add(fmt::format("voxelize/sparse/{}/{}", name, 8 * fine),
-                    [=, &bench] { return voxelize(bench, name, {{"resolution", 8 * fine}, {"sparse", true}}); });
+    add_case(bench, "", "color", name, fine);
+    add_case(bench, "", "sparse", name, 8 * fine);
   }
   add_odd_cases(bench);
 }

@@ -60,7 +60,7 @@ struct FineBits {
   }
 };
 
-// For a sink that keeps its results in device memory, and triangles too large to be drawn directly.
+// For a sink that keeps its results in device memory. It is seldom needed, so one kernel serves all sizes.
 template <class Coverage, class Sink>
 struct FineScatter {
   static constexpr u32 threads = fine_warps * simt::warp_size;

@@ -12,7 +12,7 @@ namespace warpline::voxel {
 // What a cell hands down.
 struct TurnCell {
   // With no curtain near, the cubic is all there is. If that stays clear of every threshold, the cell is settled.
-  enum class Kind : u32 { settled, smooth, near_curtains };
+  enum class Kind : u8 { settled, smooth, near_curtains };
   Aligned4 cubic[16];  // the turns of distant curtains at 4x4x4 Chebyshev nodes, with z fastest
   Kind kind;
   i32 halves;  // if it is settled
@@ -93,8 +93,9 @@ class CubicShare {
     for (u32 first = share; first < count; first += shares * simt::warp_size) {
       const u32 own = first + warp_.lane * shares;
       u32 open = warp_.ballot(own < count && (above_ == nullptr || cell_.parent().is_near(curtains.groups[own])));
-      while (open != 0)
+      while (open != 0) {
         add_group(curtains.all + size_t{first + take_highest_bit(open) * shares} * simt::warp_size, visit);
+      }
     }
     sums_ += warp_.shuffle_value(sums_, warp_.lane ^ 16);
     if (share == 0 && above_ != nullptr) inherit();

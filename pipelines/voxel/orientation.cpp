@@ -152,18 +152,21 @@ std::vector<u8> agree_with_majority(const Welded& mesh, const Edges& edges) {
   return flipped;
 }
 
+struct PlacedEdge {
+  dvec3 start;
+  voxel::BoundaryEdge edge;
+};
+
 // Halves the list by x or by y, whichever spreads more, down to the groups that the kernels test together.
-void gather_neighbours(const Welded& mesh, std::span<voxel::BoundaryEdge> edges) {
+void gather_neighbours(std::span<PlacedEdge> edges) {
   if (edges.size() <= simt::warp_size) return;
-  const auto start = [&](const voxel::BoundaryEdge& edge) { return mesh.positions[mesh.faces[edge.id][edge.corner]]; };
   Bounds bounds;
-  for (const voxel::BoundaryEdge& edge : edges) bounds.add(start(edge));
+  for (const PlacedEdge& edge : edges) bounds.add(edge.start);
   const int axis = bounds.high.x - bounds.low.x > bounds.high.y - bounds.low.y ? 0 : 1;
   const size_t half = divide_up<size_t>(edges.size() / 2, simt::warp_size) * simt::warp_size;
   std::ranges::nth_element(edges, edges.begin() + static_cast<std::ptrdiff_t>(half), {},
-                           [&](const auto& edge) { return start(edge)[axis]; });
-  gather_neighbours(mesh, edges.first(half));
-  gather_neighbours(mesh, edges.subspan(half));
+                           [&](const PlacedEdge& edge) { return edge.start[axis]; });
+  tbb::parallel_for(0, 2, [&](int side) { gather_neighbours(side == 0 ? edges.first(half) : edges.subspan(half)); });
 }
 
 }  // namespace
@@ -174,15 +177,19 @@ Orientation orient(const std::vector<const Instance*>& instances, const std::vec
   const std::vector<u8> flipped = agree_with_majority(mesh, edges);
   Orientation result{.flips = std::vector<u32>(flipped.size() / 32 + 1)};
   for (size_t face = 0; face < flipped.size(); ++face) result.flips[face / 32] |= u32{flipped[face]} << face % 32;
+  std::vector<PlacedEdge> open;
   edges.for_each([&](std::span<const Edges::Side> sides) {
     const u32 first = sides[0].index;
     i32 weight = 0;
     for (const auto& [vertex, side] : sides) {
       weight += (mesh.runs_against(side) == mesh.runs_against(first)) != (flipped[side / 3] != 0) ? 1 : -1;
     }
-    if (weight != 0) result.boundary.push_back({first / 3, static_cast<i32>(first % 3), weight});
+    if (weight != 0) {
+      open.push_back({mesh.positions[mesh.start(first)], {first / 3, static_cast<i32>(first % 3), weight}});
+    }
   });
-  gather_neighbours(mesh, result.boundary);
+  gather_neighbours(open);
+  for (const PlacedEdge& placed : open) result.boundary.push_back(placed.edge);
   return result;
 }
 

@@ -47,7 +47,7 @@ inline u32 leaf_slices(size_t leaves, u32 curtain_groups) {
 }
 
 // With room for so many, the first frame of a grid up to 512^3 is seldom made twice.
-inline constexpr u32 first_open_tiles = 4096;
+inline constexpr u32 first_open_tiles = 4096, first_planes = 1 << 17;
 
 // A longer list is shared among blocks. A sparse grid then stores all of that tile's bricks.
 inline constexpr u32 task_entries = 256, sparse_task_entries = 1024;

@@ -14,7 +14,7 @@ HeldTurns TurnSummer::sum(simt::Stream& stream, const voxel::Curtains& curtains,
   const auto tiling = voxel::Tiling::of(size);
   if (std::exchange(guessed_for_, size) != size) {
     slots_ = least(tiling.count(), voxel_policy::first_open_tiles);
-    planes_ = least(slots_ + 8, voxel_policy::first_open_tiles / 4) * usual_planes;
+    planes_ = least((slots_ + 8) * usual_planes, voxel_policy::first_planes);
   }
   const auto tiles = stream.allocate<voxel::TurnTile>(tiling.count());
   const auto corners = stream.allocate<ivec3>(slots_);

@@ -121,8 +121,9 @@ void write_obj(const Voxels& voxels, const std::filesystem::path& path) {
     }
   }
   std::array<std::string, 256> shades;
-  for (u32 i = 0; i < shades.size(); ++i)
+  for (u32 i = 0; i < shades.size(); ++i) {
     shades[i] = fmt::to_string(std::round(static_cast<float>(i) * (1000.0F / 255)) / 1000);
+  }
   write_stream(path, [&](std::ostream& out) {
     faces.write(out, [&](const Face& face, std::string& text) {
       const Srgb color = colors.at(face.voxel);
@@ -152,8 +153,9 @@ void write_stl(const Voxels& voxels, const std::filesystem::path& path) {
     out << header;
     faces.write(out, [&](const Face& face, std::string& bytes) {
       const auto corner = [&](size_t i) { return vec3(in_world(voxels.grid, face.corners[i])); };
-      for (size_t i = 1; i < 3; ++i)
+      for (size_t i = 1; i < 3; ++i) {
         append_bytes(bytes, vec3(face.normal), corner(0), corner(i), corner(i + 1), u16{0});
+      }
     });
   });
 }
