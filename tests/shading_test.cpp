@@ -144,8 +144,9 @@ TEST_P(Shading, MaskedTrianglesEqualBruteForce) {
     Arguments arguments{{"samples", static_cast<int>(state.samples)}, {"conservative", state.conservative}};
     if (state.scissor) arguments["scissor"] = Numbers{3, 5, 1.0 * scissor.z, 1.0 * scissor.w};
     std::vector<i32> ids;
-    for (const i64 key : Rendered(device, shot, {"keys"}, arguments).get<i64>("keys"))
+    for (const i64 key : Rendered(device, shot, {"keys"}, arguments).get<i64>("keys")) {
       ids.push_back(raster::id_of(key));
+    }
     EXPECT_TRUE(same(ids, reference_ids(triangles, frame, state))) << state.samples << " " << state.conservative;
   }
 }
