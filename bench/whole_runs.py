@@ -2,6 +2,7 @@
 
 `command` is a whole `warpline run`. `first` is a first `warpline.run` that reads and writes the same files, with CUDA
 started already. `again` is a repeated call on a loaded mesh that gives NumPy arrays, and `kernels` is its frame.
+A GPU that Python holds open starts sooner for the command, so time whole commands with `--through command` alone.
 """
 
 import argparse

@@ -60,8 +60,9 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& kn
   if (distance(nearest) <= std::max<size_t>(2, name.size() / 3)) {
     return fmt::format("; did you mean '{}'?", nearest);
   }
-  if (constexpr size_t most_listed = 40; known.size() > most_listed)
+  if (constexpr size_t most_listed = 40; known.size() > most_listed) {
     return fmt::format("; the nearest of {} is '{}'", known.size(), nearest);
+  }
   return fmt::format("; the choices are {}", fmt::join(known, ", "));
 }
 

@@ -131,6 +131,8 @@ def test_vertex_colors_are_srgb(warpline):
     Path("a.off").write_text(OFF.replace("OFF", "COFF").replace(" 0\n", " 0 255 127.5 0 255\n"))
     for name in ("a.obj", "a.off"):
         np.testing.assert_allclose(voxel_colors(warpline, name)[0][4, 4], [1, 0.21404, 0], atol=1e-4)
+    Path("a.obj").write_text(OBJ + "v 0 0 0 255 0 0")
+    np.testing.assert_allclose(voxel_colors(warpline, "a.obj")[0][4, 4], 1, atol=1e-4)
 
 
 def test_files_that_a_mesh_names_are_only_read(warpline):

@@ -29,11 +29,12 @@ BINARY = binary_ply(POINTS, [[0, 1, 2, 3]])
     [
         ("a.ply", b"\xef\xbb\xbf" + SQUARE.replace("\n", " \r\n\r\n").encode()),
         ("a.PLY", SQUARE.upper().replace(" ", "\t").strip().encode()),
+        ("a.ply", SQUARE.replace("4 0 1", "4\n0 1").encode()),
         ("a.ply", BINARY),
         ("a.ply", binary_ply(POINTS, [[0, 1, 2], [0, 2, 3]], ">", "double")),
         ("a.ply.GZ", gzip.compress(BINARY)),
     ],
-    ids=["bom and crlf", "capitals and tabs", "binary", "big-endian doubles", "gzipped"],
+    ids=["bom and crlf", "capitals and tabs", "a row on two lines", "binary", "big-endian doubles", "gzipped"],
 )
 def test_ply_in_any_form(warpline, name, content):
     Path(name).write_bytes(content)

@@ -28,7 +28,8 @@ std::string fill_growing(size_t expected, size_t limit, const std::function<size
   auto bytes = make_large<std::string>(std::min(expected, limit) + 1);
   size_t size = 0;
   while (const size_t more = fill(std::span(bytes).subspan(size))) {
-    if ((size += more) > limit) throw too_large(limit);
+    size += more;
+    if (size > limit) throw too_large(limit);
     if (size == bytes.size()) bytes.resize(std::min(2 * size + 4096, limit + 1));
   }
   bytes.resize(size);

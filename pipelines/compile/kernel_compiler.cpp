@@ -38,7 +38,8 @@ void trim(const fs::path& folder) {
   std::uintmax_t bytes = 0;
   for (const auto& [time, file] : newest_first) {
     const std::uintmax_t size = fs::file_size(file, gone);
-    if (!gone && (bytes += size) > most_bytes) fs::remove(file, gone);
+    bytes += gone ? 0 : size;
+    if (bytes > most_bytes) fs::remove(file, gone);
   }
 }
 

@@ -30,6 +30,7 @@ class ObjFile {
     // One origin for all, so that a vertex is the same in every run.
     all_.set_positions(read.positions);
     all_.colors = linear_colors(std::move(read.colors));
+    std::ranges::replace(all_.colors, vec4(0), vec4(1));
     all_.uvs = std::move(read.uvs);
     all_.normals = std::move(read.normals);
     latest_ = make_large<std::vector<u32>>(read.positions.size(), none);

@@ -32,7 +32,7 @@ class Piece : public Statements {
     std::array<double, 7> values{};
     if (keyword == "v") {
       if (text.numbers(values, 3) >= 6) {
-        colors.resize(positions.size(), vec4(1));
+        colors.resize(positions.size(), vec4(0));
         colors.emplace_back(values[3], values[4], values[5], 1);
       }
       positions.emplace_back(values[0], values[1], values[2]);
@@ -105,7 +105,7 @@ Statements read_statements(std::string_view bytes) {
   for_each_task(pieces.size(), [&](size_t i) {
     if (pieces[i].looks_back) pieces[i] = {texts[i], before[i]};
     parts[i] = std::move(static_cast<Statements&>(pieces[i]));
-    if (has_colors) parts[i].colors.resize(parts[i].positions.size(), vec4(1));
+    if (has_colors) parts[i].colors.resize(parts[i].positions.size(), vec4(0));
   });
   Statements all{joined(parts, &Statements::positions), joined(parts, &Statements::colors),
                  joined(parts, &Statements::uvs), joined(parts, &Statements::normals)};

@@ -23,7 +23,7 @@ struct Stretch {
 
 struct Statements {
   std::vector<dvec3> positions;
-  std::vector<vec4> colors;  // empty, or one for each position
+  std::vector<vec4> colors;  // empty, or one for each position, with zeros where it has none
   std::vector<vec2> uvs;
   std::vector<vec3> normals;
   std::vector<Stretch> stretches;

@@ -155,16 +155,29 @@ void read_row(auto& values, const Element& element, size_t row, Vertices& vertic
 std::vector<Connections> read_text(const Text& text, const std::vector<Element>& elements, Vertices& vertices) {
   std::vector<size_t> starts{0};
   for (const Element& element : elements) starts.push_back(starts.back() + element.count);
-  return read_rows<Connections>(text, starts.back(), [&](Text& line, size_t row, Connections& part) {
+  bool spans_lines = false;
+  const auto read = [&](Text& line, size_t row, Connections& part) {
     const auto index = static_cast<size_t>(std::ranges::upper_bound(starts, row) - starts.begin() - 1);
     if (index == elements.size()) {
       if (line.rest_of_line().find_first_of("0123456789") == std::string_view::npos) return;
       line.fail("it has more rows than its header lists");
     }
-    ply::TextValues values{line};
+    ply::TextValues values{line, spans_lines};
     read_row(values, elements[index], row - starts[index], vertices, part);
     if (line.has_word()) line.fail("a row has more values than the header lists");
-  });
+  };
+  try {
+    return read_rows<Connections>(text, starts.back(), read);
+  } catch (const std::runtime_error&) {
+    if (text.count_lines() <= starts.back()) throw;
+  }
+  // Rows that take several lines can only be read in turn.
+  spans_lines = true;
+  std::vector<Connections> whole(1);
+  size_t row = 0;
+  for (Text line = text; line.next_line(); ++row) read(line, row, whole[0]);
+  if (row < starts.back()) throw cut_short();
+  return whole;
 }
 
 // Nearly all large files have no other faces, and these need no conversion.
@@ -190,8 +203,9 @@ std::vector<Connections> read_binary(const ply::Header& header, Vertices& vertic
     const bool is_plain = !file.big_endian && element.properties.size() == 1 && first.role == Role::corners &&
                           first.length_type == Type::u8 && (first.type == Type::i32 || first.type == Type::u32);
     const auto read = [&](ply::BinaryValues& values, size_t row, Connections& part) {
-      if (first.role == Role::corners && part.faces.count == 0)
+      if (first.role == Role::corners && part.faces.count == 0) {
         part.faces.corners.reserve(3 * least(element.count, range_items));
+      }
       if (is_plain && read_plain_triangle(values, vertices.element.count, part.faces)) return;
       read_row(values, element, row, vertices, part);
     };

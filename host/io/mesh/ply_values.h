@@ -19,8 +19,12 @@ T load(const char* bytes) {
 
 struct TextValues {
   Text& line;
+  bool spans_lines;
 
-  double next(Type /*type*/) const { return line.number(); }
+  double next(Type /*type*/) const {
+    if (spans_lines && !line.has_word() && !line.next_line()) throw cut_short();
+    return line.number();
+  }
   [[noreturn]] void fail(const std::string& message) const { line.fail(message); }
 };
 
@@ -37,7 +41,7 @@ struct BinaryValues {
 
   double next(Type type) {
     return with_type(type, [&]<class T>(T) -> double {
-      auto bytes = load<std::array<char, sizeof(T)>>(take(sizeof(T)).data());
+      auto bytes = load<std::array<char, sizeof(T)>>(&take(sizeof(T)).front());
       if (big_endian) std::ranges::reverse(bytes);
       return bit_cast<T>(bytes);
     });

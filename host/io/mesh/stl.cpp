@@ -20,8 +20,9 @@ u32 weld_in_turn(std::span<vec3> corners, std::span<u32> indices) {
   auto table = make_large<std::vector<u32>>(size_t{1} << bits, vacant);
   const auto home_of = [&](size_t i) {
     u64 hash = 0;
-    for (int axis = 0; axis < 3; ++axis)
+    for (int axis = 0; axis < 3; ++axis) {
       hash = (std::rotl(hash, 31) ^ bit_cast<u32>(corners[i][axis])) * 0x9E3779B97F4A7C15;
+    }
     return hash >> (64 - bits);
   };
   u32 count = 0;

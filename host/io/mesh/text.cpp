@@ -25,7 +25,8 @@ void Text::skip_to_break() {
 }
 
 bool Text::next_line() {
-  if (!std::exchange(on_a_line_, true) && has_word()) return true;
+  const bool is_first = !std::exchange(on_a_line_, true);
+  if (has_word() && is_first) return true;
   do {
     skip_to_break();
     if (rest_.empty()) return false;
@@ -37,7 +38,7 @@ bool Text::next_line() {
 std::vector<Text> Text::pieces(std::string_view keyword) const {
   constexpr size_t piece_bytes = 256 << 10;
   const auto can_cut_at = [&](const Text& place) {
-    if (const char before = *std::prev(place.rest_.data()); before == '\\' || before == '\r') return false;
+    if (const char before = place.rest_.begin()[-1]; before == '\\' || before == '\r') return false;
     Text next = place;
     next.rest_.remove_prefix(place.rest_.starts_with("\r\n") ? 2 : 1);
     return keyword.empty() || lowercase(next.word()) == keyword;
@@ -68,7 +69,7 @@ std::string_view Text::word() {
   while (end < rest_.size() && !is_blank(rest_[end]) && !is_break(rest_[end]) && rest_[end] != '#' && !joins_at(end)) {
     ++end;
   }
-  const std::string_view found(rest_.data(), end);
+  const std::string_view found(rest_.begin(), end);
   rest_.remove_prefix(end);
   return found;
 }
@@ -87,9 +88,9 @@ std::string Text::keyword() {
 
 std::string_view Text::rest_of_line() {
   skip_blanks();
-  const char* const start = rest_.data();
+  const char* const start = rest_.begin();
   skip_to_break();
-  const std::string_view line(start, rest_.data());
+  const std::string_view line(start, rest_.begin());
   return line.substr(0, line.find_last_not_of(" \t") + 1);
 }
 
@@ -104,7 +105,7 @@ size_t Text::numbers(std::span<double> values, size_t fewest) {
 
 void Text::fail(std::string_view message) const {
   size_t line = 1;
-  for (std::string_view read(file_, rest_.data()); !read.empty(); read.remove_prefix(1)) {
+  for (std::string_view read(file_, rest_.begin()); !read.empty(); read.remove_prefix(1)) {
     line += is_break(read[0]) && !read.starts_with("\r\n") ? 1 : 0;
   }
   throw std::runtime_error(fmt::format("line {}: {}", line, message));
