@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "bench/cases.h"
+#include "pipelines/scene/shapes.h"
 
 namespace warpline::bench {
 namespace {
@@ -24,9 +25,9 @@ std::unique_ptr<Scheduler> schedule(const DevicePointer& device, Graph graph, co
 }
 
 std::unique_ptr<Scheduler> visibility(const DevicePointer& device, const Subject& subject, const char* size,
-                                      const char* order) {
-  return schedule(device, graph_of(subject), "rasterize", {{"size", size}, {"order", order}, {"alpha_masks", false}},
-                  "keys");
+                                      const char* order, int samples = 1) {
+  return schedule(device, graph_of(subject), "rasterize",
+                  {{"size", size}, {"order", order}, {"samples", samples}, {"alpha_masks", false}}, "keys");
 }
 
 std::unique_ptr<Scheduler> blend(const DevicePointer& device, const Subject& subject, const char* pass,
@@ -58,6 +59,55 @@ Subject with_deep_pixels(Subject subject) {
   return subject;
 }
 
+// 200,000 boxes of a few pixels each.
+Scene make_instances() {
+  const Scene box = Scene::of(make_box(1));
+  Scene scene{.materials = box.materials};
+  for (u32 i = 0; i < 200000; ++i) {
+    const dvec3 place(i % 100, i / 100 % 50, i / 5000);
+    scene.nodes.push_back({.translation = place / dvec3(50, 25, 20) - 1.0, .scale = dvec3(0.003)});
+    scene.instances.push_back({.geometry = box.instances[0].geometry, .node = i, .object = i});
+  }
+  return scene;
+}
+
+// A name is a subject's, or that and a change to it: "layers-reversed".
+Subject odd_subject(Subjects& subjects, const std::string& name) {
+  if (name == "instances") return {make_instances(), subjects.get("knot").cameras};
+  Subject subject = subjects.get(name.substr(0, name.find('-')));
+  if (name.find('-') == std::string::npos) return subject;
+  Geometry geometry = *subject.scene.instances[0].geometry;
+  if (name.ends_with("-reversed")) std::ranges::reverse(geometry.indices);
+  if (name.ends_with("-lines")) geometry.topology = raster::Topology::lines;
+  if (name.ends_with("-points")) geometry.topology = raster::Topology::points;
+  if (name.ends_with("-inside")) subject.cameras.views[0].view_from_world = look_at({0, 0, 0}, {1, 1, 0}, {0, 0, 1});
+  return {Scene::of(std::move(geometry)), subject.cameras};
+}
+
+void add_odd_cases(Bench& bench) {
+  const auto add = [&](const std::string& name, const char* size, int samples = 1) {
+    const std::string suffix = fmt::format("{}/{}{}", name, size, samples > 1 ? fmt::format("/{}", samples) : "");
+    for (const auto& [kind, order] : {std::pair{"visibility", "any"}, {"ordered", "input"}}) {
+      bench.suite.add(fmt::format("odd/{}/{}", kind, suffix), [=, &bench] {
+        return visibility(bench.device, odd_subject(bench.subjects, name), size, order, samples);
+      });
+    }
+    bench.suite.add("odd/blend/" + suffix, [=, &bench] {
+      return blend(bench.device, odd_subject(bench.subjects, name), "draw",
+                   {{"size", size}, {"samples", samples}, {"depth_test", "always"}, {"depth_write", false}});
+    });
+  };
+  for (const char* name : {"knot16", "knot16-lines", "knot16-points", "shuffled", "soup", "soup-inside", "slivers",
+                           "slivers-inside", "mixed", "distant", "layers", "layers-reversed", "instances"}) {
+    add(name, "1920x1080");
+  }
+  add("distant", "1920x1080", 4);
+  for (const char* name : {bench.data.empty() ? "landscape" : "sponza", "knot16"}) {
+    for (const char* size : {"97x61", "1001x777", "16x4000", "6144x3456"}) add(name, size);
+    for (const int samples : {4, 8}) add(name, "1920x1080", samples);
+  }
+}
+
 void add_cases(Bench& bench) {
   BenchmarkSuite& suite = bench.suite;
   Subjects& subjects = bench.subjects;
@@ -87,6 +137,7 @@ void add_cases(Bench& bench) {
     suite.add(fmt::format("views/{}/256x256", name),
               [=, &subjects] { return visibility(device, subjects.orbit(name, 256), "256x256", "any"); });
   }
+  add_odd_cases(bench);
 }
 
 const CaseGroup group("raster", add_cases);
