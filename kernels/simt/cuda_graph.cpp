@@ -23,7 +23,7 @@ cudaFuncAttributes prepare_kernel(const Entry& entry) {
   // Kernels that divide a multiprocessor's memory differently cannot share it. One that starts early would then be
   // packed onto the first few to fall idle.
   if (entry.shared_bytes != 0) {
-    constexpr int shared_percent = 86;
+    const int shared_percent = entry.favours_cache ? 44 : 86;
     check(cudaFuncSetAttribute(entry.cuda_kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent),
           "dividing the cache");
   }

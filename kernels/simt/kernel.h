@@ -19,6 +19,7 @@ struct Entry {
   void (*run_on_cpu)(const void* arguments, const CpuBlock& block) = nullptr;
   const void* cuda_kernel = nullptr;
   void (*cuda_call)(const void* arguments, void* cuda_stream) = nullptr;
+  bool favours_cache = false;  // the kernel needs little shared memory, and gains from having the rest as cache
 };
 
 struct Launch {
@@ -34,6 +35,7 @@ const Entry& entry_of() {
   static_assert(Kernel::threads % warp_size == 0 && std::is_trivially_copyable_v<Kernel>);
   static const Entry entry = [] {
     Entry made{Kernel::threads, detail::shared_bytes<Kernel>(), detail::run_on_cpu<Kernel>};
+    made.favours_cache = requires { requires Kernel::favours_cache; };
 #ifdef __CUDACC__
     made.cuda_kernel = reinterpret_cast<const void*>(detail::run_on_gpu<Kernel>);
 #endif
