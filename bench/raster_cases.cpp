@@ -101,7 +101,7 @@ void add_odd_cases(Bench& bench) {
                            "slivers-inside", "mixed", "distant", "layers", "layers-reversed", "instances"}) {
     add(name, "1920x1080");
   }
-  add("distant", "1920x1080", 4);
+  for (const char* name : {"distant", "layers"}) add(name, "1920x1080", 4);
   for (const char* name : {bench.data.empty() ? "landscape" : "sponza", "knot16"}) {
     for (const char* size : {"97x61", "1001x777", "16x4000", "6144x3456"}) add(name, size);
     for (const int samples : {4, 8}) add(name, "1920x1080", samples);

@@ -14,6 +14,10 @@ std::vector<i32> sample_ids(const Rendered& rendered) {
   return ids;
 }
 
+bool has_run(Rendered& rendered, std::string_view launch) {
+  return std::ranges::count(rendered.scheduler.stream().launches(), launch, &simt::Launch::name) != 0;
+}
+
 TEST_P(Coverage, EqualsBruteForceAtAnySizeAndInEitherOrder) {
   for (const ivec2 size : {ivec2(1, 1), {257, 131}, {8191, 3}, {3, 1031}, {600, 300}}) {
     const ScreenTriangles triangles = random_triangles(size.x, 3000, size);
@@ -23,6 +27,37 @@ TEST_P(Coverage, EqualsBruteForceAtAnySizeAndInEitherOrder) {
           << size.x << "x" << size.y << " " << order;
     }
   }
+}
+
+TEST_P(Coverage, WhatSetupLeavesIsDrawnInPiecesOrElseInTiles) {
+  const ivec2 size(203, 117);
+  ScreenTriangles triangles = random_triangles(11, 900, size);
+  triangles.push_back({{{0, 2560}, {0, 9000}, {256 * 30000, 2560}}, 2});  // clipped
+  // At first nothing shows, and nothing is queued.
+  Rendered few(device, screen_shot(triangles, size), {"ids"}, {{"scissor", Numbers{0, 0, 0, 0}}});
+  few.scheduler.set("draw.scissor", Numbers{0, 0, 203, 117});
+  few.scheduler.render();
+  EXPECT_TRUE(has_run(few, "raster.pieces"));
+  EXPECT_TRUE(same(few.ids(), reference_ids(triangles, size)));
+
+  // These pass just outside a corner of the frame, but their boxes hold all of it.
+  const std::vector<i32> expected = few.ids();
+  triangles.resize(triangles.size() + 2500, {{{-60000, 35000}, {60000, -35000}, {-60000, -35000}}, 20});
+  Rendered many(device, screen_shot(triangles, size), {"ids"});
+  many.scheduler.render();
+  EXPECT_TRUE(has_run(many, "raster.fine"));
+  EXPECT_TRUE(same(many.ids(), expected));
+}
+
+TEST_P(Coverage, SiftingAFanOfSliversLosesNoSample) {
+  const ivec2 size(256, 4), hub(300, 500);
+  ScreenTriangles fan;
+  for (i32 i = 0; i < 9600; ++i) {
+    fan.push_back({{hub, {256 * 256 - i % 7, i % 1024}, {256 * 256, i % 1024 + 1}}, 1.0 + i * 37 % 11});
+  }
+  Rendered rendered(device, screen_shot(fan, size), {"keys"}, {{"order", "input"}, {"samples", 2}});
+  EXPECT_TRUE(has_run(rendered, "raster.coarse.sift"));
+  EXPECT_TRUE(same(sample_ids(rendered), reference_ids(fan, size, {.samples = 2})));
 }
 
 TEST_P(Coverage, CountsEveryFragment) {
@@ -56,8 +91,9 @@ TEST_P(Coverage, CountersOfAKnownScene) {
 
 TEST_P(Coverage, MultisamplingUsesTheStandardPositions) {
   const ivec2 size(70, 45);
-  const ScreenTriangles triangles = random_triangles(2, 600, size);
   for (const u32 samples : {2, 4, 8}) {
+    // With the most triangles, setup draws the small ones itself.
+    const ScreenTriangles triangles = random_triangles(2, samples == 4 ? 900 : 600, size);
     const Rendered rendered(device, screen_shot(triangles, size), {"keys"}, {{"samples", static_cast<int>(samples)}});
     EXPECT_TRUE(same(sample_ids(rendered), reference_ids(triangles, size, {.samples = samples}))) << samples;
   }
@@ -160,6 +196,37 @@ TEST_P(Coverage, ARepeatedTriangleLosesTheTieInAnyCornerOrder) {
   const i32 highest = std::ranges::max(Rendered(device, shot, {"ids"}).ids());
   EXPECT_GE(highest, 0);
   EXPECT_LT(highest, 40);
+}
+
+// Setup learns from a frame that there are strokes, and from then on draws or tests the small ones itself.
+TEST_P(Coverage, ManyStrokesEqualTheirQuads) {
+  const ivec2 size(50, 30);
+  for (const raster::Topology topology : {raster::Topology::points, raster::Topology::lines}) {
+    const bool lines = topology == raster::Topology::lines;
+    Random random(12);
+    std::vector<dvec3> points;
+    ScreenTriangles quads;
+    for (i32 i = 0; i < 400; ++i) {
+      const ivec2 from{random.between(-8, 408) * 32, random.between(-8, 248) * 32};
+      const ivec2 to = from + ivec2(lines ? 256 << i % 7 : 0, 0), margin(lines ? 0 : 192, 192);
+      const double distance = random.between(1, 9);
+      points.emplace_back(from.x / 256.0, from.y / -256.0, -distance);
+      if (lines) points.emplace_back(to.x / 256.0, to.y / -256.0, -distance);
+      const ivec2 low = from - margin, high = to + margin;
+      quads.push_back({{low, {high.x, low.y}, high}, distance});
+      quads.push_back({{low, {low.x, high.y}, high}, distance});
+    }
+    Geometry strokes = soup_of(points);
+    strokes.topology = topology;
+    for (const auto& [order, samples] : {std::pair{"any", 1}, {"any", 4}, {"input", 1}}) {
+      Rendered rendered(device, {Scene::of(strokes), screen_camera(size), size}, {"keys"},
+                        {{"order", order}, {"samples", samples}, {"point_size", 1.5}, {"line_width", 1.5}});
+      rendered.scheduler.render();
+      std::vector<i32> expected = reference_ids(quads, size, {.samples = static_cast<u32>(samples)});
+      for (i32& id : expected) id >>= 1;
+      EXPECT_TRUE(same(sample_ids(rendered), expected)) << lines << " " << order << " " << samples;
+    }
+  }
 }
 
 TEST_P(Coverage, LinesAndPointsAreQuads) {

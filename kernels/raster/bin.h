@@ -73,34 +73,39 @@ struct PlaceBinLists {
   using Shared = simt::NoShared;
   Frame frame;
   Queues queues;
-  u32 crowded_entries;
+  u32 crowded_entries, long_entries;  // neither is 0
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const simt::Warp warp = block.warp();
     const u32 bin = block.index * threads + block.thread;
     const u32 count = bin < queues.bin_count ? queues.cursor(bin) : 0;
-    const bool crowded = count >= crowded_entries;
-    const bool listed = count != 0;
-    if (!listed && bin < queues.bin_count) queues.cursor(bin) = Queues::empty_bin;
-    const u32 crowded_lanes = warp.ballot(crowded), other_lanes = warp.ballot(listed && !crowded);
-    if ((crowded_lanes | other_lanes) == 0) return;
+    if (count == 0 && bin < queues.bin_count) queues.cursor(bin) = Queues::empty_bin;
+    const u32 longest = warp.max(count);
+    if (longest == 0) return;
 
-    const u32 groups = divide_up(count, simt::warp_size);
-    const u32 through = warp.inclusive_sum(groups);
-    u32 first_entry = 0, first_crowded = 0, first_other = 0;
-    if (warp.lane == simt::warp_size - 1) {
-      first_entry = static_cast<u32>(simt::atomic_add(&queues.counters->entries, u64{through} * simt::warp_size));
-      first_crowded = simt::atomic_add(&queues.counters->crowded_bins, popcount(crowded_lanes));
-      first_other = simt::atomic_add(&queues.counters->other_bins, popcount(other_lanes));
+    // The first lanes each reserve the places of one rank, and the last lane the entries.
+    const u32 groups = divide_up(count, simt::warp_size), through = warp.inclusive_sum(groups);
+    const u32 rank = count >= crowded_entries ? 0 : count >= long_entries ? 1 : 2;
+    const u32 crowded = warp.ballot(rank == 0), is_long = warp.ballot(rank == 1), listed = warp.ballot(count != 0);
+    const auto lanes_of = [&](u32 which) {
+      return which == 0 ? crowded : which == 1 ? is_long : listed & ~crowded & ~is_long;
+    };
+    Counters& counters = *queues.counters;
+    u32 first_place = 0, first_entry = 0;
+    if (warp.lane < Queues::bin_ranks) {
+      u32& places = warp.lane == 0 ? counters.crowded_bins : warp.lane == 1 ? counters.long_bins : counters.other_bins;
+      first_place = simt::atomic_add(&places, popcount(lanes_of(warp.lane)));
     }
-    first_entry = warp.shuffle(first_entry, 31) + (through - groups) * simt::warp_size;
-    first_crowded = warp.shuffle(first_crowded, 31) + popcount(crowded_lanes & warp.lanes_below());
-    first_other = warp.shuffle(first_other, 31) + popcount(other_lanes & warp.lanes_below());
-    if (!listed) return;
+    if (warp.lane == simt::warp_size - 1) {
+      first_entry = static_cast<u32>(simt::atomic_add(&counters.entries, u64{through} * simt::warp_size));
+      simt::atomic_max(&counters.longest_list, longest);
+    }
+    first_entry = warp.shuffle(first_entry, simt::warp_size - 1) + (through - groups) * simt::warp_size;
+    const u32 place = warp.shuffle(first_place, rank) + popcount(lanes_of(rank) & warp.lanes_below());
+    if (count == 0) return;
 
     queues.cursor(bin) = first_entry;
-    queues.bin_lists[crowded ? first_crowded : queues.bin_count - 1 - first_other] = {first_entry, count,
-                                                                                      frame.bin_at(bin)};
+    queues.bin_lists[rank * queues.bin_count + place] = {first_entry, count, frame.bin_at(bin)};
   }
 };
 
@@ -108,6 +113,7 @@ template <bool Ordered>
 struct FillBinLists {
   static constexpr u32 threads = 256;
   static constexpr u32 blocks_per_processor = 5;
+  static constexpr bool favours_cache = Ordered;
   // Further groups come only from clipping and from lines, and are worked out a second time.
   static constexpr u32 kept_groups = cluster_primitives / simt::warp_size;
   struct alignas(8) Overlaps {

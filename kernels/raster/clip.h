@@ -120,6 +120,11 @@ struct Stroke {
       if (!second_inside) second = plane.crossing(first, second);
     }
     if (!snap_clipped(view, first, from) || !snap_clipped(view, second, to)) return false;
+    widen(topology, style);
+    return true;
+  }
+
+  WL_DEVICE void widen(Topology topology, const PrimitiveStyle& style) {
     if (topology == Topology::points) {
       across = {0, round_to_int(style.point_size * subpixels / 2)};
       from.at.x -= across.y;
@@ -130,7 +135,6 @@ struct Stroke {
           style.line_width * subpixels / 2 / greatest(sqrtf(fmaf(along.x, along.x, along.y * along.y)), 1.0F);
       across = {round_to_int(-along.y * scale), round_to_int(along.x * scale)};
     }
-    return true;
   }
 
   WL_DEVICE Candidate half(u32 index) const {

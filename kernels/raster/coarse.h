@@ -103,11 +103,7 @@ class TileReader {
 
   // The entry of the window that has `rank` of the tile's before it.
   WL_DEVICE u32 find(const simt::Warp& warp, u32 rank) const {
-    u32 group = 0;
-    WL_UNROLL
-    for (u32 half = simt::warp_size / 2; half > 0; half /= 2) {
-      if (warp.shuffle(before_, group + half) <= rank) group += half;
-    }
+    const u32 group = owner_of(warp, before_, rank);
     const u32 word = warp.shuffle(word_, group);
     return next_entry_ - window + group * simt::warp_size + nth_bit(word, rank - warp.shuffle(before_, group));
   }

@@ -56,8 +56,10 @@ class RunDealer : public simt::Warp::Offsets {
 
 struct DirectWriter {
   using Crossing = ShortCrossing<DirectTarget::max_size>;
-  DepthKey* view_keys;
-  u32 width, budget;
+  DepthKey* view_keys;  // of one sample
+  u32 samples, width, budget;
+
+  WL_DEVICE DepthKey* key(DepthKey* first, u32 pixels) const { return first + size_t{pixels} * samples; }
 
   // A collective: each lane may bring a triangle. The warp's largest picks the method. Gives the lanes whose triangles
   // are left to the later stages.
@@ -88,20 +90,21 @@ struct DirectWriter {
   WL_DEVICE void draw_block(const Candidate& t, u32 id) const {
     const DepthPlane plane = t.plane();
     const ivec2 offset = offset_of(t);
-    DepthKey* first_key = view_keys + first_key_of(t);
+    DepthKey* first_key = key(view_keys, first_key_of(t));
     u32 bits = Edges::in_box(t).block<Side>(t.box.high - t.box.low);
     if constexpr (Side == 2) {
       WL_UNROLL
       for (u32 bit = 0; bit < 4; ++bit) {
         const float depth = plane.at(vec2(offset) + vec2(bit % 2, bit / 2) * float{subpixels});
-        simt::atomic_max(first_key + bit / 2 * width + bit % 2, depth_key(depth, ~id), (bits >> bit & 1) != 0);
+        simt::atomic_max(key(key(first_key, bit / 2 * width), bit % 2), depth_key(depth, ~id), (bits >> bit & 1) != 0);
       }
     } else {
       WL_NO_UNROLL
       while (bits != 0) {
         const u32 bit = take_highest_bit(bits);
         const ivec2 pixel(bit % Side, bit / Side);
-        simt::atomic_max(first_key + (pixel.y * width + pixel.x), depth_key(plane.at(offset + pixel * subpixels), ~id));
+        simt::atomic_max(key(first_key, pixel.y * width + pixel.x),
+                         depth_key(plane.at(offset + pixel * subpixels), ~id));
       }
     }
   }
@@ -154,7 +157,7 @@ struct DirectWriter {
       const auto place = jobs.places[own >> 24];
       const float value = depth.plane.at({fmaf(static_cast<float>(x), subpixels, place.offset.x),
                                           fmaf(static_cast<float>(row), subpixels, place.offset.y)});
-      simt::atomic_max(view_keys + (place.first_key + row * width + x), depth_key(value, depth.complemented_id));
+      simt::atomic_max(key(view_keys, place.first_key + row * width + x), depth_key(value, depth.complemented_id));
     }
   }
 };

@@ -146,6 +146,12 @@ struct Edges {
   }
 };
 
+// For an oriented triangle under `Edges::tiny_extent` across. It errs only towards true.
+WL_DEVICE bool may_cover_a_centre(const Candidate& tiny) {
+  const ivec2 size = tiny.box.high - tiny.box.low;
+  return greatest(size.x, size.y) > 2 || Edges::in_box(tiny).block<2>(size) != 0;
+}
+
 // The cells of a word-sized grid, `Columns` wide, that lie in a box of cells. The box may reach outside the grid.
 template <i32 Columns>
 WL_DEVICE u32 cells_in(Box box) {

@@ -1,14 +1,17 @@
 // The end of setup: a unit's survivors become records, in order, and a parcel for each region that they touch.
 // A primitive that may make several records has slots for the most, and leaves the rest blank.
+// Where order does not matter, what clipping makes goes last instead, without blanks.
 #pragma once
 
 #include "kernels/raster/unit.h"
 
 namespace warpline::raster {
 
+// The arguments are those of `Setup`.
+template <bool Direct, bool General>
 class UnitWriter {
  public:
-  // If the slots do not fit, parcels are still counted, which saves a replay.
+  // If the slots do not fit, what follows from them is still counted, which saves a replay.
   WL_DEVICE UnitWriter(const Frame& frame, const Queues& queues, simt::Warp warp, const Unit& unit, UnitSpace& space,
                        const Filter& filter, u32 slots)
       : frame_(frame),
@@ -23,6 +26,7 @@ class UnitWriter {
     const simt::Queue::Slots reserved = queues.record_queue().reserve(warp, unit.index, slots);
     first_record_ = reserved.first;
     fits_ = reserved.room == slots;
+    if (!fits_ && warp.lane == 0) simt::raise_flag(&queues.counters->lost_slots);
     warp.sync();
     WL_NO_UNROLL
     for (u32 word = warp.lane; word < region_words(); word += simt::warp_size) space.regions[word] = 0;
@@ -41,8 +45,8 @@ class UnitWriter {
       to_clip += popcount(clipped_lanes);
       if (all_of(present, !snapped)) space_.to_clip[clipped_before] = static_cast<u8>(first + warp_.lane);
       if (simt::speculate(snapped)) candidate.orient(filter_);
-      write(all_of(present, snapped), candidate, primitive,
-            first + warp_.lane + clipped_before * (max_polygon_triangles - 1));
+      const u32 clipped_slots = is_ordered() ? clipped_before * max_polygon_triangles : 0;
+      write(all_of(present, snapped), candidate, primitive, first + warp_.lane - clipped_before + clipped_slots);
     }
   }
 
@@ -51,6 +55,7 @@ class UnitWriter {
     const u32 own = warp_.lane % SharedPolygon::lanes;
     const View& view = frame_.views[view_];
     const vec2 guard_band = view.guard_band;
+    if (!is_ordered()) slots_ -= count * max_polygon_triangles;
     warp_.sync();
     WL_NO_UNROLL
     for (u32 first = 0; first < count; first += simt::warp_size / SharedPolygon::lanes) {
@@ -62,26 +67,66 @@ class UnitWriter {
       for (u32 plane = 0; plane < clip_planes; ++plane) polygon.clip({plane, guard_band});
       Candidate candidate{};
       const bool exists = polygon.piece(view, candidate) && candidate.orient(filter_);
-      const u32 slot = survivor + turn * (max_polygon_triangles - 1) + own;
+      const u32 packed = warp_.ballot(all_of(exists, !is_ordered()));
+      const u32 slot = is_ordered() ? survivor + turn * (max_polygon_triangles - 1) + own
+                                    : slots_ + popcount(packed & warp_.lanes_below());
+      slots_ += popcount(packed);
       write(exists, candidate, primitive, slot);
-      if (all_of(!exists, turn < count, own < max_polygon_triangles)) leave_blank(slot);
+      if (all_of(is_ordered(), !exists, turn < count, own < max_polygon_triangles)) leave_blank(slot);
     }
   }
 
   template <class ClipPosition>
   WL_DEVICE void write_strokes(u32 survivors, const ClipPosition& clip_position) {
+    if (warp_.lane == 0) simt::raise_flag(&queues_.counters->has_strokes);
     WL_NO_UNROLL
     for (u32 slot = warp_.lane; slot - warp_.lane < 2 * survivors; slot += simt::warp_size) {
       const PackedPrimitive primitive = space_.survivors[least(slot / 2, survivors - 1)];
-      Stroke stroke{};
-      const bool built =
-          slot < 2 * survivors && stroke.build(clip_position(primitive.corner(0)), clip_position(primitive.corner(1)),
-                                               unit_.draw->mesh.topology, frame_.views[view_], frame_.style);
-      Candidate candidate = stroke.half(slot % 2);
-      const bool exists = built && candidate.orient(filter_);
+      const Topology topology = unit_.draw->mesh.topology;
+      Candidate candidate{};
+      const bool snapped = General && fetch_corners(space_, primitive, candidate);
+      Stroke stroke{candidate.a, candidate.b, {}};
+      if (snapped) stroke.widen(topology, frame_.style);
+      bool exists = slot < 2 * survivors &&
+                    (snapped || stroke.build(clip_position(primitive.corner(0)), clip_position(primitive.corner(1)),
+                                             topology, frame_.views[view_], frame_.style));
+      candidate = stroke.half(slot % 2);
+      exists = exists && candidate.orient(filter_);
+      if (General && exists && filter_.reach == 0 && candidate.extent < Edges::tiny_extent) {
+        exists = may_cover_a_centre(candidate);
+      }
       candidate.front = true;
       write(exists, candidate, primitive, slot);
       if (!exists && slot < 2 * survivors) leave_blank(slot);
+    }
+  }
+
+  WL_DEVICE void post() const {
+    if (counts_pieces()) post_handfuls();
+    if (is_tiled()) post_parcels();
+  }
+
+ private:
+  static constexpr u32 region_columns = 32 * region_words_per_row;
+  static constexpr u32 no_region = ~0U;
+
+  WL_DEVICE bool is_ordered() const { return !Direct && queues_.arrivals != nullptr; }
+  WL_DEVICE bool counts_pieces() const { return (Direct || General) && queues_.counts_pieces; }
+  WL_DEVICE bool is_tiled() const { return !(Direct || General) || queues_.handfuls == nullptr; }
+
+  // They are counted even where tiles are drawn, so that the host can choose. Only tiles take cutouts.
+  WL_DEVICE void post_handfuls() const {
+    constexpr u32 most = Handful::too_many * simt::warp_size;
+    const u32 count = divide_up(cutout_ ? most : least(warp_.sum(least(pieces_, most)), most), simt::warp_size);
+    if (is_tiled()) {
+      auto& shard = queues_.counters->handfuls.shards[unit_.index % simt::queue_shards];
+      if (warp_.lane == 0) simt::accumulate(&shard.count, count);
+      return;
+    }
+    const simt::Queue::Slots slots = queues_.handful_queue().reserve(warp_, unit_.index, count);
+    WL_NO_UNROLL
+    for (u32 i = warp_.lane; i < slots.room; i += simt::warp_size) {
+      queues_.handfuls[slots.first + i] = {first_record_, all_of(fits_, !cutout_) ? slots_ : 0, i, view_};
     }
   }
 
@@ -117,10 +162,6 @@ class UnitWriter {
     }
   }
 
- private:
-  static constexpr u32 region_columns = 32 * region_words_per_row;
-  static constexpr u32 no_region = ~0U;
-
   WL_DEVICE u32 region_words() const {
     return divide_up<u32>(frame_.size.y, Bins::total_height) * region_words_per_row;
   }
@@ -134,13 +175,16 @@ class UnitWriter {
     const Box bins = cells_around<Bins>(candidate.box);
     const u32 bin = (view_ * frame_.bin_rows() + bins.low.y) * frame_.bin_columns() + bins.low.x;
     const bool compact = candidate.extent < Records::compact_extent;
-    const u32 peers = warp_.peers(all_of(exists, compact) ? bin : ~0U);
+    const u32 peers = is_tiled() ? warp_.peers(all_of(exists, compact) ? bin : ~0U) : 0;
     if (!exists) return;
+    if (fits_) {
+      const Triangle triangle = candidate.finish(unit_.id_of(space_, primitive), cutout_, frame_.style);
+      queues_.records.store(first_record_ + slot, triangle, candidate.box, compact);
+    }
+    if (counts_pieces()) pieces_ += Pieces(candidate.box).count;
+    if (!is_tiled()) return;
     has_large_ |= !compact;
     note_regions(candidate.box);
-    if (!fits_) return;
-    queues_.records.store(first_record_ + slot, candidate.finish(unit_.id_of(space_, primitive), cutout_, frame_.style),
-                          candidate.box, compact);
     if (!compact) return;
 
     // Its bins, at most 2x2, are known here, so bin raster need not count it. Lanes in one bin would take turns at
@@ -176,7 +220,7 @@ class UnitWriter {
 
   WL_DEVICE simt::Queue::Slots reserve_parcels(u32 count) const {
     const simt::Queue::Slots slots = queues_.parcel_queue().reserve(warp_, unit_.index, count);
-    if (slots.room < count && warp_.lane == 0) simt::raise_flag(&queues_.counters->lost_parcels);
+    if (slots.room < count && warp_.lane == 0) simt::raise_flag(&queues_.counters->lost_slots);
     return slots;
   }
 
@@ -193,6 +237,7 @@ class UnitWriter {
   // Of this lane's records. Most units lie in one region, and then the bitmap of regions is not needed.
   u32 region_ = no_region;
   bool scattered_ = false, has_large_ = false;
+  u32 pieces_ = 0;
 };
 
 }  // namespace warpline::raster

@@ -50,9 +50,10 @@ struct DepthBounds {
 };
 
 // `low` is the offset of the tile's first centre. Rounding is monotonic, so a plane's extremes over the tile's corners
-// bound every depth that it gives inside.
-WL_DEVICE DepthBounds depths_over_tile(const DepthPlane& plane, vec2 low) {
-  const vec2 high = low + vec2(Tiles::width - 1, Tiles::height - 1) * float{subpixels};
+// bound every depth that it gives inside. Samples lie within `reach` of a centre.
+WL_DEVICE DepthBounds depths_over_tile(const DepthPlane& plane, vec2 low, i32 reach = 0) {
+  const vec2 high = low + vec2(ivec2(Tiles::width - 1, Tiles::height - 1) * subpixels + reach);
+  if (reach != 0) low -= static_cast<float>(reach);
   const bool rises_x = plane.per_x > 0, rises_y = plane.per_y > 0;
   return {plane.at({rises_x ? high.x : low.x, rises_y ? high.y : low.y}),
           plane.at({rises_x ? low.x : high.x, rises_y ? low.y : high.y})};
@@ -97,9 +98,15 @@ struct Fine {
   static constexpr u32 capacity = sample_capacity<Target::multisampled>;
   // If it fits a few registers, whatever `prepare` loads can arrive while the masks are found.
   static constexpr bool prepares_early = sizeof(Prepared) <= 32;
+  // Better still, it is loaded a round ahead, and its record and entry are fetched before that.
+  static constexpr bool looks_ahead = prepares_early && !std::is_empty_v<Prepared> && !Target::multisampled;
 
   // With much work for each fragment, one warp would take too long over the busiest tile.
   static constexpr bool all_teams = Target::multisampled || !prepares_early || requires { Target::is_heavy; };
+  // With one sample, teams take crowded bins, whose triangles are too small to hide much.
+  static constexpr bool teams_hide = Target::hides && Target::multisampled;
+  // Records are gathered from many lines, and each takes room in L1 while it is on its way.
+  static constexpr bool favours_cache = !all_teams;
 
   // A warp's 32 triangles.
   struct Round {
@@ -113,29 +120,33 @@ struct Fine {
   };
   struct Shared {
     Round rounds[warps];
+    u32 farthest[warps];  // for a team: of each strip, as bits
   };
 
   Frame frame;
   Queues queues;
   Target target;
   bool resumes;  // the target already holds part of the frame
-  // The launch's first blocks give empty bins their initial value. That only waits for memory, so it overlaps the rest.
-  u32 background_blocks;
+  // These blocks give empty bins their initial value. That only waits for memory, so it overlaps the rest.
+  u32 background_blocks, first_background = 0;
 
   static WL_DEVICE u32 blocks_for(u32 bins, u32 crowded, u32 block_warps = warps) {
     return all_teams ? bins * 32 : crowded * 32 + (bins - crowded) * (32 / block_warps);
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    if (block.index < background_blocks) {
-      for_each_background_pixel<threads>(block, background_blocks, frame, queues, [&](uvec3 /*pixel*/, size_t index) {
+    if (block.index - first_background < background_blocks) {
+      simt::Block own = block;
+      own.index -= first_background;
+      for_each_background_pixel<threads>(own, background_blocks, frame, queues, [&](uvec3 /*pixel*/, size_t index) {
         target.store(frame, index, target.load(frame, index, false));
       });
       return;
     }
     const u32 crowded = all_teams ? queues.listed_bins() : queues.counters->crowded_bins;
     const u32 turns = blocks_for(queues.listed_bins(), crowded);
-    for (u32 turn = block.index - background_blocks; turn < turns; turn += block.count - background_blocks) {
+    const u32 first_turn = block.index < first_background ? block.index : block.index - background_blocks;
+    for (u32 turn = first_turn; turn < turns; turn += block.count - background_blocks) {
       if (turn < crowded * 32) {
         draw_tile<true>(block, shared, queues.bin_list(turn / 32), turn % 32);
       } else if constexpr (!all_teams) {
@@ -155,6 +166,7 @@ struct Fine {
     TileReader<Team ? warps : 1> reader(tile.warp, queues, list, index);
     auto next = reader.next(tile.warp);
     if (next.count == 0 && resumes) return;
+    auto after = looks_ahead ? reader.next(tile.warp) : next;
     Records::Packed packed = queues.records.load(next.record);
 
     u32 stored = ~0U, open = ~0U;
@@ -173,21 +185,37 @@ struct Fine {
 
     // Each load is started well before its value is used: a crowded tile's time is all latency.
     Round& own = shared.rounds[tile.warp.index];
+    u32 team_farthest = 0;
+    Prepared early{};
+    if (looks_ahead && tile.warp.any(next.present)) prepare(tile, packed.triangle(), early);
     while (next.count != 0) {
       const auto current = next;
       if constexpr (requires { target.count_entries(pixels[0], 0U); }) {
         for (Pixel& pixel : pixels) target.count_entries(pixel, current.count);
       }
       const bool idle = Team && !tile.warp.any(current.present);
-      Prepared early{};
-      if (prepares_early && !idle) prepare(tile, packed.triangle(), early);
-      next = reader.next(tile.warp);
+      if constexpr (looks_ahead) {
+        next = after;
+        queues.records.prefetch(next.record);
+      } else {
+        early = {};
+        if (prepares_early && !idle) prepare(tile, packed.triangle(), early);
+        next = reader.next(tile.warp);
+      }
       Masks masks{};
-      const u32 showing = idle ? 0 : admit(tile, own, packed, early, current.present, pixels, masks);
+      const u32 showing = idle ? 0 : admit(tile, own, packed, early, current.present, pixels, team_farthest, masks);
       packed = queues.records.load(next.record);
+      if (looks_ahead) after = reader.next(tile.warp);
       if (showing != 0) masks.transpose(tile.warp, frame.sampling, showing);
+      if (looks_ahead && tile.warp.any(next.present)) prepare(tile, packed.triangle(), early);
       if constexpr (Team) {
         merge_as_team(block, shared, tile, showing != 0 ? masks : Masks{}, current.count, (open & 1) != 0, pixels[0]);
+        if constexpr (teams_hide) {
+          const u32 own_farthest = farthest_of(tile, pixels);
+          if (tile.warp.lane == 0) shared.farthest[tile.warp.index] = own_farthest;
+        }
+        block.sync();
+        if constexpr (teams_hide) team_farthest = tile.warp.min(shared.farthest[tile.warp.lane % warps]);
       } else if (showing != 0) {
         WL_UNROLL
         for (u32 strip = 0; strip < strips; ++strip) {
@@ -209,16 +237,26 @@ struct Fine {
   // Finds each lane's triangle's masks, and shares those triangles that may show. Gives their lanes.
   template <u32 Strips>
   WL_DEVICE u32 admit(const Tile& tile, Round& round, const Records::Packed& packed, const Prepared& early,
-                      bool present, const Pixel (&pixels)[Strips], Masks& masks) const {
+                      bool present, const Pixel (&pixels)[Strips], u32 team_farthest, Masks& masks) const {
     const Triangle triangle = packed.triangle();
+    const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
+    const auto depths = [&] {
+      return depths_over_tile(triangle.plane, offset, teams_hide ? frame.sampling.reach() : 0);
+    };
+    // A few fragments cost less than the test that would spare them. Conservative depths leave their plane.
+    const auto tests = [&] {
+      return tile.warp.any(packed.summary.tall()) && !(teams_hide && frame.sampling.conservative);
+    };
+    if constexpr (teams_hide) {
+      if (tests() && !tile.warp.any(all_of(present, !(depths().nearest < bit_cast<float>(team_farthest))))) return 0;
+    }
     masks.cover(tile.warp, triangle.outline, packed.summary.compact(), tile.origin, frame.sampling);
 
-    const vec2 offset(centre_of(tile.origin) - triangle.outline.a);
     bool shows = all_of(present, masks.any());
-    if constexpr (Target::hides && Strips == strips_per_tile) {
-      // A few fragments cost less than the test that would spare them.
-      if (tile.warp.any(packed.summary.tall())) {
-        shows &= !is_hidden(tile, triangle.plane, offset, all_of(shows, masks.full(), !triangle.cutout), pixels);
+    if constexpr (teams_hide || (Target::hides && Strips == strips_per_tile)) {
+      if (tests()) {
+        shows &= !is_hidden(tile, depths(), all_of(shows, masks.full(frame.sampling), !triangle.cutout),
+                            teams_hide ? team_farthest : farthest_of(tile, pixels));
       }
     }
     const u32 lane = tile.warp.lane;
@@ -236,13 +274,22 @@ struct Fine {
   }
 
   // Is the triangle behind all that the tile holds, or behind one of this round that fills the tile?
-  static WL_DEVICE bool is_hidden(const Tile& tile, const DepthPlane& plane, vec2 low, bool fills,
-                                  const Pixel (&pixels)[strips_per_tile]) {
-    const auto [nearest, farthest] = depths_over_tile(plane, low);
+  static WL_DEVICE bool is_hidden(const Tile& tile, DepthBounds depths, bool fills, u32 farthest_held) {
+    const u32 wall = tile.warp.max(all_of(fills, depths.farthest > 0) ? bit_cast<u32>(depths.farthest) : 0);
+    return depths.nearest < bit_cast<float>(greatest(farthest_held, wall));
+  }
+
+  // The bits of the least depth that the warp's pixels hold.
+  template <u32 Strips>
+  WL_DEVICE u32 farthest_of(const Tile& tile, const Pixel (&pixels)[Strips]) const {
     u32 held = ~0U;
-    for (const Pixel& pixel : pixels) held = least(held, bit_cast<u32>(depth_of(pixel.keys[0])));
-    const u32 wall = tile.warp.max(all_of(fills, farthest > 0) ? bit_cast<u32>(farthest) : 0);
-    return nearest < bit_cast<float>(greatest(tile.warp.min(held), wall));
+    WL_UNROLL
+    for (u32 i = 0; i < Strips * capacity; ++i) {
+      if (i % capacity < sample_count<Target::multisampled>(frame.sampling)) {
+        held = least(held, bit_cast<u32>(depth_of(pixels[i / capacity].keys[i % capacity])));
+      }
+    }
+    return tile.warp.min(held);
   }
 
   // Conservative coverage reaches outside the triangle, where its plane may run far past its own depths.
@@ -275,7 +322,6 @@ struct Fine {
       }
       merge(tile, shared.rounds[warp], own, covering, open, pixel);
     }
-    block.sync();
   }
 
   WL_DEVICE void merge(const Tile& tile, const Round& round, u32 strip, const u32 (&covering)[capacity], bool open,

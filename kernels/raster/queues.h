@@ -3,13 +3,31 @@
 //   setup  -> records, and a parcel for each unit (one warp's primitives) and each region that they touch
 //   bin    -> for each bin, a list of records: its entries
 //   coarse -> for each 32 entries of a bin, a word for each of its tiles that says which of them overlap it
+//
+// Or, where one launch draws all that setup has left (pieces.h): records, and handfuls of their pieces.
 #pragma once
 
 #include "kernels/raster/clip.h"
 #include "kernels/raster/edges.h"
+#include "kernels/simt/prefetch.h"
 #include "kernels/simt/queue.h"
 
 namespace warpline::raster {
+
+// Where lanes own runs of items and the lane's starts at `first`: the lane that owns `item`.
+WL_DEVICE u32 owner_of(const simt::Warp& warp, u32 first, u32 item) {
+  u32 owner = 0;
+  WL_UNROLL
+  for (u32 half = simt::warp_size / 2; half > 0; half /= 2) {
+    if (warp.shuffle(first, owner + half) <= item) owner += half;
+  }
+  return owner;
+}
+
+// For moving keys 16 bytes at a time.
+struct alignas(16) KeyPair {
+  DepthKey first, second;
+};
 
 inline constexpr u32 max_unit_records = cluster_primitives * max_polygon_triangles;
 inline constexpr u32 unit_record_bits = 10;
@@ -89,6 +107,12 @@ struct Records {
 
   WL_DEVICE Packed load(u32 index) const { return {corners[index], summaries[index], depths[index]}; }
 
+  WL_DEVICE void prefetch(u32 index) const {
+    simt::prefetch(corners + index);
+    simt::prefetch(summaries + index);
+    simt::prefetch(depths + index);
+  }
+
   // The cells of a level, counted from the bin `first`, in which a triangle may cover a sample.
   template <class Cells>
   WL_DEVICE u32 overlapped(u32 index, Summary summary, const Frame& frame, BinPlace first) const {
@@ -119,6 +143,29 @@ struct Parcel {
   WL_DEVICE u32 count() const { return unit_and_count & low_bits(unit_record_bits); }
 };
 
+// A triangle's box, cut into pieces of a tile's size. They start at its corner, so that a small one has few.
+struct Pieces {
+  ivec2 first;
+  u32 columns, count;
+
+  // The rows of a wide one's pieces are whole cache lines instead.
+  WL_DEVICE explicit Pieces(const Box& box)
+      : first(box.high.x - box.low.x > 2 * Tiles::width ? box.low.x & -Tiles::width : box.low.x, box.low.y),
+        columns(divide_up<u32>(box.high.x - first.x, Tiles::width)),
+        count(columns * divide_up<u32>(box.high.y - first.y, Tiles::height)) {}
+
+  WL_DEVICE ivec2 origin_of(u32 piece) const {
+    return first + ivec2(piece % columns * Tiles::width, piece / columns * Tiles::height);
+  }
+};
+
+// The `index`th 32 of a unit's pieces.
+struct alignas(16) Handful {
+  // A unit counts no further, and this many mean that the frame needs tiles.
+  static constexpr u32 too_many = 1 << 14;
+  u32 first_record, records, index, view;
+};
+
 // The entries that one parcel gives one bin are a run, and are in order. Runs arrive in any order.
 struct EntryTag {
   u32 bits;
@@ -136,21 +183,24 @@ struct alignas(16) BinList {
 
 // One for each batch. Zero when it starts, and read by the host after the frame.
 struct Counters {
-  simt::QueueCounters records, parcels;
+  simt::QueueCounters records, parcels, handfuls;
   u64 entries;
-  u32 crowded_bins, other_bins;
-  u32 has_large_units, lost_parcels;  // flags
-  u32 fine_flag;                      // for a fine stage to tell its launcher something
+  u32 crowded_bins, long_bins, other_bins;  // the three ranks
+  u32 longest_list;
+  u32 has_large_units, has_strokes, lost_slots;  // flags
+  u32 fine_flag;                                 // for a fine stage to tell its launcher something
 };
 
 struct Queues {
-  static constexpr u32 empty_bin = ~0U;
+  static constexpr u32 empty_bin = ~0U, bin_ranks = 3;
   Counters* counters;
-  u32 record_capacity, parcel_capacity, entry_capacity, bin_count, cursor_spacing;
+  u32 record_capacity, parcel_capacity, handful_capacity, entry_capacity, bin_count, cursor_spacing;
   bool takes_large;  // whether the launch that counts records that are not compact is part of the frame
+  bool counts_pieces;
   Records records;
   Parcel* parcels;
-  u32* bin_cursors;  // first a bin's count, then where its next entry goes or `empty_bin`
+  Handful* handfuls;  // if set, the frame draws pieces, and there are no parcels or lists
+  u32* bin_cursors;   // first a bin's count, then where its next entry goes or `empty_bin`
   BinList* bin_lists;
   u32* entries;
   u32* arrivals;  // the entries before they are put in order; null if order does not matter
@@ -169,56 +219,22 @@ struct Queues {
 
   WL_DEVICE simt::Queue record_queue() const { return {&counters->records, record_capacity}; }
   WL_DEVICE simt::Queue parcel_queue() const { return {&counters->parcels, parcel_capacity}; }
+  WL_DEVICE simt::Queue handful_queue() const { return {&counters->handfuls, handful_capacity}; }
 
   // If so, the host replays the frame, and until then every bin counts as empty.
   WL_DEVICE bool overflowed() const {
-    return any_of(counters->entries > entry_capacity, counters->lost_parcels != 0,
+    return any_of(counters->entries > entry_capacity, counters->lost_slots != 0,
                   all_of(counters->has_large_units != 0, !takes_large));
   }
 
-  // Crowded bins fill the array from the front and are worked on first, so that none is left to finish alone.
-  WL_DEVICE u32 listed_bins() const { return counters->crowded_bins + counters->other_bins; }
+  // Bins are worked on by rank, so that no long list is left to finish alone. Each rank has `bin_count` places.
+  WL_DEVICE u32 listed_bins() const { return counters->crowded_bins + counters->long_bins + counters->other_bins; }
   WL_DEVICE BinList bin_list(u32 turn) const {
-    const u32 crowded = counters->crowded_bins;
-    BinList list = bin_lists[turn < crowded ? turn : bin_count - 1 - (turn - crowded)];
+    const u32 crowded = counters->crowded_bins, early = crowded + counters->long_bins;
+    const u32 later = turn < early ? bin_count + (turn - crowded) : 2 * bin_count + (turn - early);
+    BinList list = bin_lists[turn < crowded ? turn : later];
     if (overflowed()) list.count = 0;
     return list;
-  }
-};
-
-// Zeroes what a batch counts in, and the keys if setup will draw into them.
-struct Clear {
-  static constexpr u32 threads = 256;
-  using Shared = simt::NoShared;
-  struct alignas(16) KeyPair {
-    DepthKey first, second;
-  };
-  Counters* counters;
-  u32* bin_cursors;
-  u32 cursor_words;
-  DepthKey* keys;
-  size_t key_count;
-  bool several_views;
-
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    const u32 first = block.index * threads + block.thread;
-    const u32 stride = block.count * threads;
-    if (first == 0 && counters != nullptr) {
-      for (u32 i = 0; i < simt::queue_shards; ++i) {
-        counters->records.shards[i].count = counters->parcels.shards[i].count = 0;
-      }
-      counters->entries = counters->crowded_bins = counters->other_bins = counters->has_large_units =
-          counters->lost_parcels = counters->fine_flag = 0;
-    }
-    if (first == 0 && key_count % 2 != 0) keys[key_count - 1] = 0;
-    for (u32 word = first; word < cursor_words; word += stride) bin_cursors[word] = 0;
-    // What is written last stays in L2. That should be the view that is drawn next, or the middle of a single one.
-    auto* const pairs = reinterpret_cast<KeyPair*>(keys);
-    const size_t count = key_count / 2, upwards = several_views ? 0 : count / 2;
-    for (size_t pair = first; pair < count - upwards; pair += stride) {
-      if (pair < upwards) pairs[pair] = {};
-      pairs[count - 1 - pair] = {};
-    }
   }
 };
 

@@ -4,14 +4,18 @@
 #pragma once
 
 #include "kernels/raster/enqueue.h"
+#include "kernels/raster/sieve.h"
 
 namespace warpline::raster {
 
 // If `Direct`, there is one sample at each pixel's centre, and small triangles go straight to `direct`.
-template <class VertexShader, bool Direct>
+//
+// The `General` one is slower on triangles with one sample, but treats strokes and several samples as the others treat
+// those: it drops small ones that cover nothing, or draws them if `direct` has keys. The others pass them all on.
+template <class VertexShader, bool Direct, bool General = false>
 struct Setup {
   static constexpr u32 threads = 64;
-  static constexpr u32 blocks_per_processor = 18;
+  static constexpr u32 blocks_per_processor = General ? 14 : 18;
   static constexpr bool starts_early = true;
   static constexpr u32 vertex_rounds = cluster_vertices / simt::warp_size;
   static constexpr u32 primitive_rounds = cluster_primitives / simt::warp_size;
@@ -74,15 +78,16 @@ struct Setup {
     if (kept.survivors == 0) return;
 
     const bool triangles = draw.mesh.topology == Topology::triangles;
-    UnitWriter writer(frame, queues, warp, unit, space, filter,
-                      triangles ? kept.survivors + kept.unsnapped * (max_polygon_triangles - 1) : 2 * kept.survivors);
+    UnitWriter<Direct, General> writer(
+        frame, queues, warp, unit, space, filter,
+        triangles ? kept.survivors + kept.unsnapped * (max_polygon_triangles - 1) : 2 * kept.survivors);
     if (!triangles) {
       writer.write_strokes(kept.survivors, clip_position);
     } else {
       writer.write_triangles(kept.survivors);
       if (kept.unsnapped != 0) writer.write_clipped(kept.unsnapped, clip_position);
     }
-    writer.post_parcels();
+    writer.post();
   }
 
   struct Kept {
@@ -145,7 +150,7 @@ struct Setup {
   // A vertex's cell is the pair of gaps between pixel centres that it lies in.
   template <bool MayClip>
   static WL_DEVICE void place_vertex(UnitSpace& space, u32 i, const View& view, Topology topology, vec4 clip) {
-    const bool snaps = !MayClip || all_of(needs_no_clipping(view, clip), topology == Topology::triangles);
+    const bool snaps = !MayClip || all_of(needs_no_clipping(view, clip), General || topology == Topology::triangles);
     const Corner corner = snap(view, clip);
     space.corners[i] = {
         {snaps ? corner.at.x : Corner::unsnapped, corner.at.y}, corner.depth, MayClip ? sides_beyond(view, clip) : 0};
@@ -179,18 +184,9 @@ struct Setup {
     return kept;
   }
 
-  static WL_DEVICE bool may_cover_a_centre(const Candidate& tiny) {
-    const ivec2 size = tiny.box.high - tiny.box.low;
-    if (greatest(size.x, size.y) > 2) return true;
-    return Edges::in_box(tiny).block<2>(size) != 0;
-  }
-
   WL_DEVICE Kept draw_or_keep(const simt::Warp& warp, const Unit& unit, UnitSpace& space, const Filter& filter,
                               u32 candidates) const {
-    const Draw& draw = *unit.draw;
-    const i32 direct_limit = draw.cutout ? 0 : DirectTarget::max_size * subpixels;
-    const i32 limit = Direct ? direct_limit : (reach() == 0) * Edges::tiny_extent;
-    const DirectWriter writer{direct.keys + frame.index_of(uvec3(0, 0, draw.view)), frame.size.x, direct.budget};
+    const Sieve<Direct, General> sieve(frame, direct, *unit.draw, filter);
     Kept kept{0, 0};
     for (u32 first = 0; first < candidates; first += simt::warp_size) {
       const bool present = first + warp.lane < candidates;
@@ -198,21 +194,9 @@ struct Setup {
       const u32 id = unit.id_of(space, primitive);
       Candidate candidate{};
       const bool snapped = fetch_corners(space, primitive, candidate);
-      const bool small = all_of(present, snapped, candidate.outline().extent() < limit);
-      bool keep = present;
-      if constexpr (Direct) {
-        const u32 left = writer.draw(warp, space.row_jobs, candidate, filter, id, present, small);
-        if (left == 0) continue;
-        keep = (left >> warp.lane & 1) != 0;
-      } else if (small) {
-        keep = candidate.orient<i32>(filter) && may_cover_a_centre(candidate);
-      }
-      if (all_of(keep, !small)) {
-        keep =
-            may_show(candidate.a.sides, candidate.b.sides, candidate.c.sides) && (!snapped || candidate.orient(filter));
-      }
-
+      const bool keep = sieve.keeps(warp, space.row_jobs, candidate, id, present, snapped);
       const u32 keepers = warp.ballot(keep);
+      if (keepers == 0) continue;
       warp.sync();
       if (keep) space.survivors[kept.survivors + popcount(keepers & warp.lanes_below())] = primitive;
       kept.survivors += popcount(keepers);

@@ -93,9 +93,8 @@ struct CountBinLists {
 };
 
 // A fine-raster target that counts, for each pixel, its fragments and the entries of its tile.
-template <bool Multisampled>
 struct LoadTarget {
-  static constexpr bool multisampled = Multisampled;
+  static constexpr bool multisampled = true;
   static constexpr bool hides = false;
   static constexpr u32 blocks_per_processor = 4;
   struct Pixel {
@@ -118,11 +117,11 @@ struct LoadTarget {
   WL_DEVICE void prepare(const Frame& /*frame*/, const Triangle& /*triangle*/, uvec3 /*near*/,
                          Prepared& /*out*/) const {}
 
-  template <u32 Samples>
-  WL_DEVICE void merge(const Frame& /*frame*/, Pixel& pixel, const Hit<Samples>& hit, const Prepared& /*in*/) const {
+  WL_DEVICE void merge(const Frame& /*frame*/, Pixel& pixel, const Hit<max_samples>& hit,
+                       const Prepared& /*in*/) const {
     u32 before_far_plane = 0;
     WL_UNROLL
-    for (u32 i = 0; i < Samples; ++i) before_far_plane |= static_cast<u32>(hit.keys[i] >= 0) << i;
+    for (u32 i = 0; i < max_samples; ++i) before_far_plane |= static_cast<u32>(hit.keys[i] >= 0) << i;
     if ((hit.coverage & before_far_plane) != 0) ++pixel.fragments;
   }
 };

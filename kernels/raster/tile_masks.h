@@ -48,9 +48,11 @@ struct TileMasks {
         words[strip][sample] = spans.word(static_cast<i32>(strip * strip_height));
       }
     }
-    if (!conservative) return;
     // Edges that are moved outwards meet far beyond a sharp corner.
-    const Box box = outline.box(sampling.reach());
+    if (conservative) confine(origin, outline.box(sampling.reach()));
+  }
+
+  WL_DEVICE void confine(ivec2 origin, const Box& box) {
     WL_UNROLL
     for (u32 strip = 0; strip < strips_per_tile; ++strip) {
       const ivec2 corner = origin + ivec2(0, strip * strip_height);
@@ -67,9 +69,13 @@ struct TileMasks {
     return bits != 0;
   }
 
-  WL_DEVICE bool full() const {
+  WL_DEVICE bool full(const Sampling& sampling) const {
     u32 bits = ~0U;
-    for (const auto& strip : words) bits &= strip[0];
+    WL_UNROLL
+    for (u32 sample = 0; sample < capacity; ++sample) {
+      if (sample >= sample_count<Multisampled>(sampling)) break;
+      for (const auto& strip : words) bits &= strip[sample];
+    }
     return bits == ~0U;
   }
 

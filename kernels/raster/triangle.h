@@ -45,6 +45,8 @@ struct Outline {
   WL_DEVICE ivec2 low() const { return {least(a.x, b.x, c.x), least(a.y, b.y, c.y)}; }
   WL_DEVICE ivec2 high() const { return {greatest(a.x, b.x, c.x), greatest(a.y, b.y, c.y)}; }
 
+  WL_DEVICE Outline moved(ivec2 step) const { return {a + step, b + step, c + step}; }
+
   WL_DEVICE i32 extent() const { return greatest(high().x - low().x, high().y - low().y); }
 
   // The pixels that it can cover. By the top-left rule, its right and bottom extremes cover nothing.

@@ -13,7 +13,7 @@ struct NoCutout {};
 template <bool Multisampled, class VertexShader = PlainVertexShader, class Cutout = NoCutout>
 struct VisibilityTarget {
   static constexpr bool multisampled = Multisampled;
-  static constexpr bool hides = !Multisampled;
+  static constexpr bool hides = true;
   static constexpr bool cuts = !std::is_same_v<Cutout, NoCutout>;
   static constexpr u32 blocks_per_processor = Multisampled ? 4 : 8;
   static constexpr u32 capacity = sample_capacity<Multisampled>;
@@ -33,19 +33,28 @@ struct VisibilityTarget {
 
   static WL_DEVICE u32 samples(const Frame& frame) { return sample_count<Multisampled>(frame.sampling); }
 
+  WL_DEVICE KeyPair* pairs_at(const Frame& frame, size_t at) const {
+    return reinterpret_cast<KeyPair*>(keys + at * samples(frame));
+  }
+
   WL_DEVICE Pixel load(const Frame& frame, size_t at, bool resumes) const {
     Pixel pixel{};
+    if (resumes && samples(frame) == 1) pixel.keys[0] = keys[at];
     WL_UNROLL
-    for (u32 i = 0; i < capacity; ++i) {
-      if (resumes && i < samples(frame)) pixel.keys[i] = keys[at * samples(frame) + i];
+    for (u32 i = 1; i < capacity; i += 2) {
+      if (!resumes || i >= samples(frame)) break;
+      const KeyPair pair = pairs_at(frame, at)[i / 2];
+      pixel.keys[i - 1] = pair.first;
+      pixel.keys[i] = pair.second;
     }
     return pixel;
   }
 
   WL_DEVICE void store(const Frame& frame, size_t at, const Pixel& pixel) const {
+    if (samples(frame) == 1) simt::store_streaming(keys + at, pixel.keys[0]);
     WL_UNROLL
-    for (u32 i = 0; i < capacity; ++i) {
-      if (i < samples(frame)) simt::store_streaming(keys + (at * samples(frame) + i), pixel.keys[i]);
+    for (u32 i = 1; i < capacity; i += 2) {
+      if (i < samples(frame)) simt::store_streaming(pairs_at(frame, at) + i / 2, {pixel.keys[i - 1], pixel.keys[i]});
     }
   }
 

@@ -28,9 +28,11 @@ FineStage fine_stage(simt::Stream& stream, std::string_view name, const raster::
                      const simt::Entry& entry) {
   return [=, &stream, &entry](const raster::Queues& queues, bool resumes, ScratchPlan::Load expected) {
     using Kernel = raster::Fine<Target>;
-    const u32 background = resumes ? 0 : least(queues.bin_count, stream.device().processors());
+    const u32 background = resumes ? 0 : expected.background_blocks;
     const u32 tiles = Kernel::blocks_for(expected.bins, expected.crowded_bins, entry.threads / simt::warp_size);
-    stream.submit(name, entry, {background + tiles, 1, 1}, Kernel{frame, queues, target, resumes, background});
+    // Beside long lists the background goes last, where it fills their tail and drives no records out of L2.
+    stream.submit(name, entry, {background + tiles, 1, 1},
+                  Kernel{frame, queues, target, resumes, background, expected.has_long_lists ? tiles : 0});
   };
 }
 
@@ -71,7 +73,9 @@ class Rasterizer {
   template <class VertexShader, class Cutout>
   void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
                        raster::DepthKey* keys, const VertexShader& shader, const Cutout& cutout) {
-    const Job job{frame, order, choose_direct(frame, primitives, order, keys)};
+    // Only the built-in setup draws several samples.
+    const bool may_draw = raster::KeepsPositions<VertexShader> || frame.sampling.samples == 1;
+    const Job job{frame, order, choose_direct(frame, primitives, order, may_draw ? keys : nullptr)};
     if (frame.sampling.reach() != 0) {
       run(stream, job, shader, raster::VisibilityTarget<true, VertexShader, Cutout>{keys, shader, cutout});
     } else {
@@ -84,8 +88,9 @@ class Rasterizer {
   void draw_visibility(simt::Stream& stream, const raster::Frame& frame, raster::DepthKey* keys, bool resumes,
                        const SetupStage& setup, const FineStage& fine);
 
-  // The programmable pipeline, in input order. `Program` is a raster::Program.
-  template <class Program>
+  // The programmable pipeline, in input order. `Program` is a raster::Program. A caller that never has
+  // several samples or conservative coverage can say so, which spares compiling a kernel.
+  template <bool MayMultisample = true, class Program>
   void draw(simt::Stream& stream, const raster::Frame& frame, Program program) {
     raster::DepthStencil& state = program.depth_stencil;
     // A later batch has to see this one's depth, whether or not the caller keeps it.
@@ -95,7 +100,7 @@ class Rasterizer {
 
     const Job job{frame, Order::input};
     if (frame.sampling.reach() != 0) {
-      run(stream, job, program.vertex, raster::ProgramTarget<true, true, Program>{program});
+      run(stream, job, program.vertex, raster::ProgramTarget<MayMultisample, true, Program>{program});
     } else if (state.used()) {
       run(stream, job, program.vertex, raster::ProgramTarget<false, true, Program>{program});
     } else {
@@ -113,6 +118,7 @@ class Rasterizer {
     raster::DirectTarget direct{};
     bool has_only_teams = false;
     bool resumes = false;
+    bool sifts = true;
   };
   // The stages that depend on shaders.
   struct Launchers {
@@ -136,6 +142,8 @@ class Rasterizer {
                                const Launchers& launch);
   void launch_bin(simt::Stream& stream, const raster::Frame& frame, const raster::Queues& queues, raster::Batch batch,
                   ScratchPlan::Load expected, u32 crowded_share);
+  void launch_coarse(simt::Stream& stream, const Job& job, const raster::Queues& queues, ScratchPlan::Load expected);
+  void launch_pieces(simt::Stream& stream, const Job& job, const raster::Queues& queues);
   Cut cut_into_batches(simt::Stream& stream, const Job& job, size_t budget);
   Used run_batches(simt::Stream& stream, Job job, const Launchers& launch);
 
@@ -157,17 +165,19 @@ class Rasterizer {
     stream.submit(name, found, {least<u64>(blocks, stream.device().resident_blocks(found)), 1, 1}, kernel);
   }
 
+  template <class Kernel>
+  void submit_setup(simt::Stream& stream, const Kernel& kernel) {
+    const u32 blocks = divide_up(kernel.batch.units - kernel.batch.skipped, Kernel::threads / simt::warp_size);
+    stream.submit("raster.setup", entry<Kernel, decltype(kernel.shader)>(stream.device()), {blocks, 1, 1}, kernel);
+  }
+
   template <class VertexShader>
   void launch_setup(simt::Stream& stream, const Job& job, raster::Batch batch, const raster::Queues& queues,
                     const VertexShader& shader) {
-    const auto launch = [&]<class Kernel>(const Kernel& kernel) {
-      const u32 blocks = divide_up(batch.units - batch.skipped, Kernel::threads / simt::warp_size);
-      stream.submit("raster.setup", entry<Kernel, VertexShader>(stream.device()), {blocks, 1, 1}, kernel);
-    };
     if (job.direct.keys != nullptr) {
-      launch(raster::Setup<VertexShader, true>{job.frame, batch, queues, job.direct, shader});
+      submit_setup(stream, raster::Setup<VertexShader, true>{job.frame, batch, queues, job.direct, shader});
     } else {
-      launch(raster::Setup<VertexShader, false>{job.frame, batch, queues, {}, shader});
+      submit_setup(stream, raster::Setup<VertexShader, false>{job.frame, batch, queues, {}, shader});
     }
   }
 

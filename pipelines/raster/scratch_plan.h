@@ -8,14 +8,25 @@ namespace warpline {
 
 class ScratchPlan {
  public:
-  // Cuts the frame finer until the queues fit. If they are `optional`, there are none until a frame has needed them.
-  void fit(u32 units, u32 bins, bool ordered, bool optional, size_t budget);
+  struct Work {
+    u32 units = 0, bins = 1;
+    bool ordered = false;
+    bool may_do_without = false;  // no queues until a frame has needed them
+    bool starts_roomy = false;
+    u32 most_handfuls = 0;  // up to so many, pieces are drawn instead of tiles
+  };
+  // Cuts the frame finer until the queues fit.
+  void fit(const Work& work, size_t budget);
 
   bool has_queues() const { return capacities_.records != 0; }
+  bool draws_pieces() const { return draws_pieces_; }
+  bool has_seen_strokes() const { return has_seen_strokes_; }
   // Of the last frame's fullest batch. It only shapes launches, which stride over whatever there is.
   struct Load {
-    u32 bins = 0, crowded_bins = 0;
+    u32 bins = 0, crowded_bins = 0, longest_list = 0;
     u64 entries = 0;
+    bool has_long_triangles = false, has_long_lists = false;  // on average
+    u32 background_blocks = 1;                                // for fine raster
   };
   Load last_load() const { return load_; }
 
@@ -33,15 +44,18 @@ class ScratchPlan {
 
  private:
   struct Capacities {
-    u64 records = 0, parcels = 0, entries = 0;
+    u64 records = 0, parcels = 0, entries = 0, handfuls = 0;
   };
 
+  void start_roomy(size_t budget);
+  bool prefers_pieces(const raster::Counters& batch) const;
   size_t lay_out(raster::Queues& queues, std::byte* memory) const;
 
   Capacities capacities_;
-  u32 units_ = 0, batch_units_ = 1, bins_ = 1;
+  Work work_;
+  u32 batch_units_ = 1;
   Load load_;
-  bool ordered_ = false, takes_large_ = false;
+  bool takes_large_ = false, draws_pieces_ = false, has_seen_strokes_ = false;
   bool has_drawn_ = false;
 };
 
