@@ -45,8 +45,8 @@ Array night(const Bench& bench, Frame frame) {
   for (i32 y = 0; y < size.y; ++y) {
     for (i32 x = 0; x < size.x; ++x) {
       if (frame.lit == Lit::specks && random() % 10000 != 0) continue;
-      if (frame.lit == Lit::middle && glm::distance(vec2(x, y), vec2(size) / 2.0F) > 0.3F * static_cast<float>(size.y))
-        continue;
+      const float from_middle = glm::distance(vec2(x, y), vec2(size) / 2.0F);
+      if (frame.lit == Lit::middle && from_middle > 0.3F * static_cast<float>(size.y)) continue;
       const float* pixel = &tile.values[(y % tile.size.y * tile.size.x + x % tile.size.x) * 3];
       for (i32 i = 0; i < frame.channels; ++i) values[(y * size.x + x) * frame.channels + i] = pixel[i % 3];
     }

@@ -37,8 +37,9 @@ struct MarkLit {
       const i32 top = lit.top + i / in.pitch() * DirectTiles::rows;
       u32 bits = 0;
       WL_UNROLL
-      for (i32 row = 0; row < DirectTiles::rows; ++row)
+      for (i32 row = 0; row < DirectTiles::rows; ++row) {
         bits |= column[in.nearest_row_start(top + row)] != 0 ? 1U << row : 0;
+      }
       lit.words[i] = bits;
     }
   }

@@ -75,7 +75,7 @@ std::unique_ptr<Convolver> make_hexagon(const Hexagon& hexagon);
 double fft_cost(const Taps& taps, const View& image);
 std::unique_ptr<Convolver> make_fft(simt::Device& device, const Taps& taps, const View& image);
 
-// Launches that the box blur shares with the hexagon.
+// Launches that a wide box blur shares with the hexagon.
 void slide_window(simt::Stream& stream, std::string_view name, const SlideWindow& window);
 void add_taps(simt::Stream& stream, std::string_view name, const AddTaps& taps);
 
