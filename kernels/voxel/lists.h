@@ -110,12 +110,13 @@ struct ListTriangles {
         for_each_voxel(
             [&](u32 rank, u32 at) { lists.voxels[rank] = box.low + ivec3(at / 32 % 32, at / 1024, at % 32); });
       }
+      const Box part = rows_holding(box, task.tile, first);
       // Tasks that share a tile count first, to reserve their parts of its lists.
       bool counting = total != nullptr || list.pieces > 1;
       for_each_voxel([&](u32 rank, u32& cursor) { cursor = counting ? 0 : lists.offsets[rank]; });
       for (;; counting = false) {
         block.sync();
-        queues.draw_list(block, shared.crew, list, box, Conservative{queues.tiling.size},
+        queues.draw_list(block, shared.crew, list, part, Conservative{queues.tiling.size},
                          Sink{&shared, static_cast<i32>(first - base), lists.ids, counting ? 0 : lists.id_capacity});
         block.sync();
         if (!counting || total != nullptr) break;
@@ -132,6 +133,19 @@ struct ListTriangles {
       if (sum = block.warp().sum(sum); block.warp().lane == 0) simt::atomic_add(total, sum);
       block.sync();
     }
+  }
+
+  // The rows of bricks, along y, that have voxels of the window from `first` on.
+  WL_DEVICE Box rows_holding(Box box, u32 tile, u32 first) const {
+    ivec2 rows(0, 1);
+    WL_UNROLL
+    for (u32 row = 1; row < 4; ++row) {
+      const u32 start = ranks.before_brick[tile * tile_bricks + 4 * row];
+      rows += ivec2(start <= first, start < first + window);
+    }
+    box.high.y = least(box.high.y, box.low.y + 8 * rows.y);
+    box.low.y += 8 * rows.x;
+    return box;
   }
 
   WL_DEVICE void load(const simt::Block& block, Shared& shared, u32 tile, u32 base) const {
