@@ -56,6 +56,7 @@ TEST_P(Coverage, SiftingAFanOfSliversLosesNoSample) {
     fan.push_back({{hub, {256 * 256 - i % 7, i % 1024}, {256 * 256, i % 1024 + 1}}, 1.0 + i * 37 % 11});
   }
   Rendered rendered(device, screen_shot(fan, size), {"keys"}, {{"order", "input"}, {"samples", 2}});
+  rendered.scheduler.render();
   EXPECT_TRUE(has_run(rendered, "raster.coarse.sift"));
   EXPECT_TRUE(same(sample_ids(rendered), reference_ids(fan, size, {.samples = 2})));
 }

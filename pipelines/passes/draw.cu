@@ -113,8 +113,7 @@ class Draw final : public RasterPass {
     const raster::Plane<Aligned4> colors = color_plane(drawn.colors.data(), backdrop);
     const auto run = [&]<class Vertex, class Fragment, class Blend>(Vertex vertex, Fragment fragment, Blend blend) {
       using Program = raster::Program<Vertex, Fragment, Blend, raster::Plane<Aligned4>>;
-      constexpr bool may_multisample = !std::is_same_v<Blend, shading::BlendOver>;
-      rasterizer_.draw<may_multisample>(stream, frame, Program{vertex, fragment, blend, colors, state, per_sample_});
+      rasterizer_.draw(stream, frame, Program{vertex, fragment, blend, colors, state, per_sample_});
     };
 
     if (!flat_colors_) {
@@ -139,7 +138,7 @@ class Draw final : public RasterPass {
     const simt::Buffer<Aligned4> given = flat_colors(stream);
     const shading::FlatShader shader{given.data(), alpha_};
     // With so light a shader, choices at run time would show.
-    if (blend_ == BlendMode::over && !alpha_to_coverage_ && frame.sampling.reach() == 0) {
+    if (blend_ == BlendMode::over && !alpha_to_coverage_) {
       run(raster::PlainVertexShader{}, shader, shading::BlendOver{});
     } else {
       run(raster::PlainVertexShader{}, shading::WithAlphaToCoverage<shading::FlatShader>{shader, alpha_to_coverage_},

@@ -15,7 +15,7 @@ inline constexpr u32 direct_budget = 1536, direct_budget_before_pieces = 2560;
 inline constexpr u32 most_handfuls = 12000;
 // See raster::DrawPieces::parts.
 inline constexpr u32 max_handful_parts = 4;
-// From this many clusters on, the CPU's queues start with room to spare.
+// From this many clusters on, the CPU's queues start with room to spare, unless meshes are repeated.
 inline constexpr u32 roomy_clusters = 1024;
 
 // Clusters are split until setup has this share of the warps that the device holds, in percent. Splitting shortens the

@@ -154,7 +154,8 @@ Rasterizer::Cut Rasterizer::cut_into_batches(simt::Stream& stream, const Job& jo
              .bins = shape_.bin_count(frame.size),
              .ordered = job.order == Order::input,
              .may_do_without = direct && gpu,
-             .starts_roomy = !gpu && frame.cluster_count >= policy::roomy_clusters && budget != no_budget,
+             .starts_roomy =
+                 !gpu && !frame.repeats_meshes && frame.cluster_count >= policy::roomy_clusters && budget != no_budget,
              .most_handfuls = direct && frame.sampling.samples == 1 ? policy::most_handfuls : 0},
             budget);
   return {part_bits, units, greatest(divide_up(units, plan_.batch_units()), 1U)};

@@ -88,9 +88,8 @@ class Rasterizer {
   void draw_visibility(simt::Stream& stream, const raster::Frame& frame, raster::DepthKey* keys, bool resumes,
                        const SetupStage& setup, const FineStage& fine);
 
-  // The programmable pipeline, in input order. `Program` is a raster::Program. A caller that never has
-  // several samples or conservative coverage can say so, which spares compiling a kernel.
-  template <bool MayMultisample = true, class Program>
+  // The programmable pipeline, in input order. `Program` is a raster::Program.
+  template <class Program>
   void draw(simt::Stream& stream, const raster::Frame& frame, Program program) {
     raster::DepthStencil& state = program.depth_stencil;
     // A later batch has to see this one's depth, whether or not the caller keeps it.
@@ -100,7 +99,7 @@ class Rasterizer {
 
     const Job job{frame, Order::input};
     if (frame.sampling.reach() != 0) {
-      run(stream, job, program.vertex, raster::ProgramTarget<MayMultisample, true, Program>{program});
+      run(stream, job, program.vertex, raster::ProgramTarget<true, true, Program>{program});
     } else if (state.used()) {
       run(stream, job, program.vertex, raster::ProgramTarget<false, true, Program>{program});
     } else {

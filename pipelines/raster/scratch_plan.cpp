@@ -10,6 +10,12 @@ namespace {
 // Keeps every array aligned, and a queue's shards equal.
 u64 rounded_up(u64 count) { return divide_up<u64>(count, 256) * 256; }
 
+u64 total_of(const simt::QueueCounters& queue) {
+  u64 total = 0;
+  for (const auto& shard : queue.shards) total += shard.count;
+  return total;
+}
+
 }  // namespace
 
 void ScratchPlan::fit(const Work& work, size_t budget) {
@@ -24,8 +30,8 @@ void ScratchPlan::fit(const Work& work, size_t budget) {
                    greatest<u64>(capacities_.entries, 1024), greatest<u64>(capacities_.handfuls, 256)};
   }
   // The lists of bins stay the same however fine the cut, so they are left out of the budget.
-  const size_t fixed = size_t{work.bins + 256} * (raster::Queues::bin_ranks * sizeof(raster::BinList) +
-                                                  sizeof(u32) * raster::Queues::cursor_spacing_for(work.bins));
+  const size_t fixed = (size_t{work.bins} * raster::Queues::bin_ranks + 256) * sizeof(raster::BinList) +
+                       size_t{work.bins + 256} * sizeof(u32) * raster::Queues::cursor_spacing_for(work.bins);
   while (bytes() > budget + fixed && batch_units_ > 1) {
     batch_units_ = divide_up(batch_units_, 2U);
     for (u64* capacity : {&capacities_.records, &capacities_.parcels, &capacities_.entries, &capacities_.handfuls}) {
@@ -89,12 +95,9 @@ ScratchPlan::Scratch ScratchPlan::allocate(simt::Stream& stream) const {
 
 // A change builds another graph, so the way back is a little further.
 bool ScratchPlan::prefers_pieces(const raster::Counters& batch) const {
-  u64 handfuls = 0;
-  for (const auto& shard : batch.handfuls.shards) {
-    if (shard.count >= raster::Handful::too_many) return false;
-    handfuls += shard.count;
-  }
-  return handfuls < (draws_pieces_ ? work_.most_handfuls + work_.most_handfuls / 4 : work_.most_handfuls);
+  if (batch.handfuls.demand() >= u64{raster::Handful::too_many} * simt::queue_shards) return false;
+  return total_of(batch.handfuls) <
+         (draws_pieces_ ? work_.most_handfuls + work_.most_handfuls / 4 : work_.most_handfuls);
 }
 
 bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
@@ -109,7 +112,7 @@ bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
                .crowded_bins = batch.crowded_bins,
                .longest_list = batch.longest_list,
                .entries = batch.entries,
-               .has_long_triangles = batch.entries > batch.records.demand() * policy::long_triangle,
+               .has_long_triangles = batch.entries > total_of(batch.records) * policy::long_triangle,
                .has_long_lists = batch.entries > u64{bins} * policy::long_list};
     }
     has_seen_strokes_ |= batch.has_strokes != 0;
