@@ -26,7 +26,9 @@ struct Voxelizer::Frame {
     if (options.vertices->may_be_huge(subject, tiling)) return false;
     if (!carves && (options.sparse || grid.bits.words.size() > ~0U)) return false;
     if (options.path != VoxelPath::automatic) return options.path == VoxelPath::direct;
-    if (options.fills() && !carves) return voxel_policy::stays_in_cache(subject.grid(), true);
+    // In a flat grid, a crossing toggles one word, and costs no more than a voxel of a surface.
+    const bool is_flat = options.mode == VoxelMode::parity && tiling.size.z <= voxel::tile_side;
+    if (options.fills() && !carves && !is_flat) return voxel_policy::stays_in_cache(subject.grid(), true);
     const u32 parcels = owner.binners_[turns].parcels(primitives, tiling.size);
     if (carves || voxel_policy::stays_in_cache(subject.grid(), false)) return parcels <= voxel_policy::most_parcels;
     return voxel_policy::has_small_triangles(subject.grid(), primitives, parcels);
