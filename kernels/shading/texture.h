@@ -140,10 +140,10 @@ struct alignas(16) Texture {
     return {{{load(upper), load(upper + 1)}, {load(lower), load(lower + 1)}}, past};
   }
 
-  // It errs upwards by more than the sums can have lost, so that where all texels are opaque, alpha is 1.
+  // Where all texels are opaque, alpha is 1 however the sums were rounded.
   static WL_DEVICE vec4 finish(vec4 sum, float share) {
-    sum *= share * (per_sum * 1.000004F);
-    return {saturate(sum.r), saturate(sum.g), saturate(sum.b), saturate(sum.a)};
+    sum *= share * per_sum;
+    return {saturate(sum.r), saturate(sum.g), saturate(sum.b), sum.a > 0.999995F ? 1 : sum.a};
   }
 };
 
