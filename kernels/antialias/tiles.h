@@ -3,7 +3,7 @@
 
 #include "kernels/image/pixels.h"
 #include "kernels/simt/marked.h"
-#include "kernels/simt/prefetch.h"
+#include "kernels/simt/streaming.h"
 
 namespace warpline::antialias {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernels/screen/surfaces.h"
-#include "kernels/simt/float_extremes.h"
-#include "kernels/simt/prefetch.h"
+#include "kernels/simt/float_order.h"
+#include "kernels/simt/streaming.h"
 
 namespace warpline::lighting {
 

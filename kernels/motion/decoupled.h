@@ -5,7 +5,7 @@
 
 #include "kernels/image/sampling.h"
 #include "kernels/motion/moments.h"
-#include "kernels/simt/claim.h"
+#include "kernels/simt/atomic.h"
 #include "kernels/simt/marked.h"
 
 namespace warpline::motion {

@@ -4,7 +4,7 @@
 
 #include "kernels/motion/moments.h"
 #include "kernels/raster/direct.h"
-#include "kernels/simt/claim.h"
+#include "kernels/simt/atomic.h"
 #include "kernels/simt/queue.h"
 
 namespace warpline::motion {

@@ -4,7 +4,6 @@
 
 #include "kernels/image/sampling.h"
 #include "kernels/screen/guide.h"
-#include "kernels/simt/saturated_fma.h"
 
 namespace warpline::occlusion {
 

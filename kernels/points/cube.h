@@ -6,7 +6,7 @@
 #include "kernels/image/pixels.h"
 #include "kernels/image/sampling.h"
 #include "kernels/points/tree.h"
-#include "kernels/simt/shared_minimum.h"
+#include "kernels/simt/atomic.h"
 
 namespace warpline::points {
 

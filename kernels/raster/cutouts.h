@@ -5,7 +5,7 @@
 
 #include "kernels/raster/alpha_test.h"
 #include "kernels/raster/patches.h"
-#include "kernels/simt/claim.h"
+#include "kernels/simt/atomic.h"
 
 namespace warpline::raster {
 

@@ -9,8 +9,8 @@
 
 #include "kernels/raster/clip.h"
 #include "kernels/raster/edges.h"
-#include "kernels/simt/prefetch.h"
 #include "kernels/simt/queue.h"
+#include "kernels/simt/streaming.h"
 
 namespace warpline::raster {
 

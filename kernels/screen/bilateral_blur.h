@@ -3,7 +3,6 @@
 #pragma once
 
 #include "kernels/screen/guide.h"
-#include "kernels/simt/saturated_fma.h"
 
 namespace warpline::screen {
 

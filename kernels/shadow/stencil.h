@@ -6,7 +6,7 @@
 #include "kernels/raster/fine.h"
 #include "kernels/screen/surfaces.h"
 #include "kernels/simt/atomic.h"
-#include "kernels/simt/float_extremes.h"
+#include "kernels/simt/float_order.h"
 
 namespace warpline::shadow {
 

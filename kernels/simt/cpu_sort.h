@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/simt/algorithms.h"
-#include "kernels/simt/wide_sort.h"
 
 namespace warpline::simt::cpu {
 

@@ -1,7 +1,7 @@
 // Floats as unsigned integers in the same order. -0 equals +0, and all NaNs are equal and come last.
 #pragma once
 
-#include "kernels/simt/math.h"
+#include "kernels/simt/block.h"
 
 namespace warpline::simt {
 
@@ -15,5 +15,11 @@ WL_DEVICE u32 ordinal_of(u32 float_bits) {
 }
 
 WL_DEVICE u32 float_bits_of(u32 ordinal) { return ordinal >> 31 != 0 ? ordinal ^ 1U << 31 : ~ordinal; }
+
+WL_DEVICE float greatest_in(const Warp& warp, float value) {
+  return bit_cast<float>(float_bits_of(warp.max(ordinal_of(bit_cast<u32>(value)))));
+}
+
+WL_DEVICE float least_in(const Warp& warp, float value) { return -greatest_in(warp, -value); }
 
 }  // namespace warpline::simt

@@ -16,13 +16,10 @@ WL_DEVICE float reciprocal(float value) {
 }
 
 WL_DEVICE float root(float value) {
-#if defined(__CUDA_ARCH__) && !defined(WARPLINE_APPROXIMATE)
-  float inverse;
-  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
-  const float estimate = value * inverse;
-  return fmaf(fmaf(-estimate, estimate, value), inverse / 2, estimate);
-#else
+#ifdef WARPLINE_APPROXIMATE
   return sqrtf(value);
+#else
+  return moderate_root(value);
 #endif
 }
 

@@ -176,6 +176,17 @@ WL_DEVICE float saturate(float value) {
 #endif
 }
 
+// `saturate(a * b + c)`. The compiler would take two instructions.
+WL_DEVICE float saturated_fma(float a, float b, float c) {
+#ifdef __CUDA_ARCH__
+  float result;
+  asm("fma.rn.sat.f32 %0, %1, %2, %3;" : "=f"(result) : "f"(a), "f"(b), "f"(c));
+  return result;
+#else
+  return saturate(fmaf(a, b, c));
+#endif
+}
+
 // Estimates may differ between executors in the last place, or on a tie.
 WL_DEVICE float estimate_reciprocal(float value) {
 #ifdef __CUDA_ARCH__
@@ -194,6 +205,18 @@ WL_DEVICE float moderate_reciprocal(float value) {
   return fmaf(estimate, -fmaf(value, estimate, -1), estimate);
 #else
   return 1 / value;
+#endif
+}
+
+// Exactly the square root, for values from 1e-30 up, without a branch for the rest.
+WL_DEVICE float moderate_root(float value) {
+#ifdef __CUDA_ARCH__
+  float inverse;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
+  const float estimate = value * inverse;
+  return fmaf(fmaf(-estimate, estimate, value), inverse * 0.5F, estimate);
+#else
+  return sqrtf(value);
 #endif
 }
 

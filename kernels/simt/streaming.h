@@ -42,4 +42,11 @@ WL_DEVICE void store_streaming(T* target, const T& value) {
   *target = value;
 }
 
+// Brings memory into the cache ahead of its use, without holding a register for it.
+WL_DEVICE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+#endif
+}
+
 }  // namespace warpline::simt

@@ -3,7 +3,6 @@
 // generalized winding numbers") is the signed count of crossings below a point, less the solid angle of the curtains.
 #pragma once
 
-#include "kernels/simt/roots.h"
 #include "kernels/voxel/meshes.h"
 
 namespace warpline::voxel {
@@ -90,7 +89,7 @@ class CurtainView {
     float up, across;
   };
   static WL_DEVICE End end(float square, float height) {
-    const float sum = simt::moderate_root(fmaf(height, height, square + 1e-20F)) + fabsf(height);
+    const float sum = moderate_root(fmaf(height, height, square + 1e-20F)) + fabsf(height);
     if (height > 0) return {sum, square != 0 ? 1.0F : 0.0F};
     return {square, sum};
   }

@@ -1,6 +1,5 @@
 #include "kernels/points/clustering.h"
 #include "kernels/simt/algorithms.h"
-#include "kernels/simt/wide_sort.h"
 #include "pipelines/points/octree.h"
 
 namespace warpline {
