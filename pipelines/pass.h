@@ -30,7 +30,8 @@ class Pass {
   virtual void describe(Ports& pass) = 0;
   // Throws if parameters contradict one another. It has no inputs to look at.
   virtual void check() const {}
-  // Host work, done again only after a parameter here or upstream has changed. Outputs set here stay set.
+  // Host work, done again only after a parameter has changed, or an input that was set in `prepare`.
+  // Outputs set here stay set.
   virtual void prepare(const Context& /*context*/) {}
   // Launches a frame's kernels. It may be called again for the same frame, and must not write to its inputs.
   virtual void record(simt::Stream& /*stream*/) {}

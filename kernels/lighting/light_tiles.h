@@ -8,19 +8,7 @@
 
 namespace warpline::lighting {
 
-// From view space to the space that light is in: the world's axes, from some origin.
-struct Pose {
-  mat3 turn;
-  vec3 eye;
-
-  WL_DEVICE vec3 point(vec3 in_view) const { return turn * in_view + eye; }
-  WL_DEVICE shading::Surface surface(shading::Surface in_view) const {
-    in_view.position = point(in_view.position);
-    in_view.normal = turn * in_view.normal;
-    in_view.to_eye = turn * in_view.to_eye;
-    return in_view;
-  }
-};
+using screen::Pose;
 
 // Around all that some lamps reach.
 struct LampBox {

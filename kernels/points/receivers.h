@@ -1,7 +1,6 @@
 // Where light is gathered: at a G-buffer's pixels, or on both sides of the surfels for one more bounce.
 #pragma once
 
-#include "kernels/lighting/light_tiles.h"
 #include "kernels/points/cube.h"
 #include "kernels/screen/surfaces.h"
 
@@ -10,7 +9,7 @@ namespace warpline::points {
 // Every `step`-th pixel, in rows.
 struct PixelGrid {
   screen::Surfaces surfaces;
-  lighting::Pose pose;
+  screen::Pose pose;
   i32 step;
   image::Pixels<Aligned4> light;  // one of these two is null
   image::Pixels<float> open;

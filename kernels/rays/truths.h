@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/image/sampling.h"
-#include "kernels/lighting/light_tiles.h"
 #include "kernels/rays/scene.h"
 #include "kernels/screen/surfaces.h"
 #include "kernels/simt/search.h"
@@ -53,7 +52,8 @@ struct Paths {
   WL_DEVICE vec3 from_lights(const Point& point, u32 choice) const {
     if (scene.light_count == 0) return vec3(0);
     const shading::Light& light = scene.lights[choice % scene.light_count];
-    const auto [to_light, arriving] = light.at(point.surface.position);
+    const auto [to_light, tint, strength] = light.arrival(point.surface.position);
+    const vec3 arriving = tint * strength;
     const float cosine = glm::dot(to_light, point.surface.normal);
     if (cosine <= 0 || arriving == vec3(0)) return vec3(0);
     return arriving * scene.transmittance(ray_to(light, point.lifted, 0, vec2(0))) *
@@ -85,7 +85,7 @@ struct Paths {
 struct CastRays {
   Paths paths;
   screen::Surfaces surfaces;
-  lighting::Pose pose;
+  screen::Pose pose;
   Effect effect;
   u32 rays, seed;
   u32 light;

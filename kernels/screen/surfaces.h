@@ -72,4 +72,18 @@ WL_DEVICE vec3 normal_from_depth(const Viewpoint& view, Pixels<const float> dist
   return direction_of(glm::cross(tangent({0, 1}), tangent({1, 0})));
 }
 
+// From view space to the space that light is in: the world's axes, from some origin.
+struct Pose {
+  mat3 turn;
+  vec3 eye;
+
+  WL_DEVICE vec3 point(vec3 in_view) const { return turn * in_view + eye; }
+  WL_DEVICE shading::Surface surface(shading::Surface in_view) const {
+    in_view.position = point(in_view.position);
+    in_view.normal = turn * in_view.normal;
+    in_view.to_eye = turn * in_view.to_eye;
+    return in_view;
+  }
+};
+
 }  // namespace warpline::screen

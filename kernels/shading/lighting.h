@@ -51,15 +51,6 @@ struct Light {
   WL_DEVICE Arrival arrival(vec3 point) const {
     return kind == LightKind::directional ? Arrival{-direction, intensity, 1} : lamp().arrival(point);
   }
-
-  struct Beam {
-    vec3 to_light;
-    vec3 light;  // on a surface that faces it
-  };
-  WL_DEVICE Beam at(vec3 point) const {
-    const Arrival arriving = arrival(point);
-    return {arriving.to_light, arriving.color * arriving.share};
-  }
 };
 
 WL_DEVICE float alpha_squared(float roughness) {

@@ -96,10 +96,7 @@ class CudaDevice final : public Device {
   void start(const Launch& launch) override {
     resident_blocks(*launch.entry);
     select();
-    void* arguments = const_cast<std::byte*>(launch.arguments.data());
-    check(cudaLaunchKernel(launch.entry->cuda_kernel, {launch.blocks.x, launch.blocks.y, launch.blocks.z},
-                           {launch.entry->threads}, &arguments, launch.entry->shared_bytes, stream_.get()),
-          launch.name);
+    cuda::launch_alone(launch, stream_.get());
   }
 
   void send(void* device, const void* host, size_t bytes) override { start_copy(device, host, bytes); }

@@ -103,7 +103,8 @@ struct Strands {
     const vec3 outward = direction_of(curve.points[1] - curve.points[0]);
     vec3 sum = color * scene.sky * (0.65F + 0.35F * outward.y);
     for (u32 i = 0; i < scene.light_count; ++i) {
-      const auto [to_light, arriving] = scene.lights[i].at(in.position);
+      const auto [to_light, tint, strength] = scene.lights[i].arrival(in.position);
+      const vec3 arriving = tint * strength;
       const auto sine = [&](vec3 other) {
         return sqrtf(saturate(1 - glm::dot(tangent, other) * glm::dot(tangent, other)));
       };

@@ -155,7 +155,8 @@ struct LightSurfels {
     const vec3 lift = normal * (glm::dot(glm::abs(normal), vec3(1)) + 0.01F);
     vec3 above(0), below(0);
     for (u32 i = 0; i < light_count; ++i) {
-      const auto [to_light, arriving] = lights[i].at(centre);
+      const auto [to_light, tint, strength] = lights[i].arrival(centre);
+      const vec3 arriving = tint * strength;
       const float cosine = glm::dot(to_light, normal);
       if (cosine == 0 || arriving == vec3(0) ||
           !sees(lights[i], cosine > 0 ? centre + lift : centre - lift, to_light)) {

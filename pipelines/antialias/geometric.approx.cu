@@ -19,7 +19,7 @@ void GeometricMethods::describe(Ports& pass) {
 }
 
 void GeometricMethods::prepare(const Context& context, Method method) {
-  if (cameras_ && cameras_->views.size() > 1) throw std::runtime_error("'camera' must be a single one");
+  if (cameras_) cameras_->refuse_several();
   method_ = method;
   options_.sampling.samples = method == Method::sraa ? Reconstruct::samples : 1;
   list_ = DrawList(context.residency, *scene_, cameras_ ? *cameras_ : Cameras{}, options_);

@@ -19,8 +19,6 @@ struct Held {
   std::shared_ptr<void> memory;
 };
 
-inline dvec3 eye_of(const Sight& sight) { return glm::inverse(sight.view_from_world)[3]; }
-
 inline Held<DepthPyramid> depth_pyramid(simt::Stream& stream, const raster::Frame& frame, const raster::DepthKey* keys,
                                         Horizon first = {}, Horizon second = {}) {
   constexpr i32 padding = Barriers::padding;
@@ -45,7 +43,7 @@ inline Held<Horizon> look_through_portals(simt::Stream& stream, const Cells& cel
   std::vector<CellView> views;
   for (const Sight& sight : sights) {
     const dmat4 clip_from_grid = sight.projection * (sight.view_from_world * world_from_grid);
-    views.push_back({clip_from_grid, glm::inverse(clip_from_grid), cells.around(eye_of(sight))});
+    views.push_back({clip_from_grid, glm::inverse(clip_from_grid), cells.around(sight.eye())});
   }
   const size_t cell_count = cells.graph.cell_count;
   const auto outlines = stream.allocate<raster::Box>(views.size() * cells.graph.portal_count);
@@ -68,8 +66,8 @@ inline Receivers receivers_of(simt::Stream& stream, const GBuffer& gbuffer, cons
     const dmat4 clip_from_view = sight.projection * light_from_view;
     const double texels = std::min(std::abs(sight.projection[0][0]) * sight.size.width,
                                    std::abs(sight.projection[1][1]) * sight.size.height);
-    lights.push_back({clip_from_view, glm::inverse(light_from_view)[sight.projection[2][3] == 0 ? 2 : 3],
-                      static_cast<float>(2 / texels)});
+    lights.push_back(
+        {clip_from_view, glm::inverse(light_from_view)[sight.is_parallel() ? 2 : 3], static_cast<float>(2 / texels)});
   }
   return {gbuffer.surfaces, stream.parameters(lights), frame.views, frame.size.z};
 }

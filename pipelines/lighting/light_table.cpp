@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "kernels/image/sampling.h"
-#include "pipelines/scene/moving_nodes.h"
 
 namespace warpline {
 namespace {
@@ -86,7 +85,7 @@ lighting::Lights tabulate(const Scene& scene, double time, dvec3 origin, const a
 }
 
 bool any_light_moves(const Scene& scene) {
-  const std::vector<bool> moves = moving_nodes(scene);
+  const std::vector<bool> moves = scene.moving_nodes();
   return std::ranges::any_of(scene.lights, [&](const Light& light) { return moves[light.node]; });
 }
 
@@ -181,11 +180,6 @@ LightTable::LightTable(simt::Device& device, const Scene& scene) {
 lighting::Lights LightTable::at(simt::Stream& stream, double time) const {
   if (!moving_) return still_;
   return tabulate(*moving_, time, origin_, [&](const auto& values) { return stream.parameters(values); });
-}
-
-lighting::Pose pose_of(const GBuffer& gbuffer, dvec3 origin) {
-  const dmat4 world_from_view = glm::inverse(gbuffer.sight.view_from_world);
-  return {mat3(world_from_view), dvec3(world_from_view[3]) - origin};
 }
 
 }  // namespace warpline

@@ -8,8 +8,6 @@
 
 namespace warpline {
 
-lighting::Pose pose_of(const GBuffer& gbuffer, dvec3 origin);
-
 class LightTable {
  public:
   static constexpr std::string_view type_name = "lights";

@@ -18,7 +18,7 @@ void LayerPass::check() const {
 }
 
 LayerPass::View LayerPass::view() const {
-  if (cameras_ && cameras_->views.size() != 1) throw std::runtime_error("'camera' must be a single one");
+  if (cameras_) cameras_->only();
   const Sight sight = gbuffer_ ? gbuffer_->sight : cameras_->views[0].sight(size_, {});
   const auto distance_at = [inverse = glm::inverse(sight.projection)](double depth) {
     const dvec4 point = inverse * dvec4(0, 0, depth, 1);

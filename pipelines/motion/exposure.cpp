@@ -52,7 +52,7 @@ dvec4 clip_shift(glm::dvec2 pixels, Size size) {
 
 // The eye moves across the lens, and the view is sheared so that the plane of focus stays where it was.
 void look_through(Sight& sight, glm::dvec2 point, bokeh::Focus focus) {
-  if (sight.projection[2][3] == 0) throw std::runtime_error("a lens needs a perspective camera");
+  if (sight.is_parallel()) throw std::runtime_error("a lens needs a perspective camera");
   const dvec4 shift = clip_shift(point * double{focus.gain}, sight.size);
   sight.projection[2] -= shift * double{focus.nearness};
   sight.projection[3] -= shift;
@@ -126,9 +126,8 @@ void ExposurePass::describe_look(Ports& pass) {
 }
 
 Camera ExposurePass::central_camera() const {
-  if ((cameras_ && cameras_->views.size() > 1) || (previous_cameras_ && previous_cameras_->views.size() > 1)) {
-    throw std::runtime_error("'camera' must be a single one, as must a previous one");
-  }
+  if (cameras_) cameras_->refuse_several();
+  if (previous_cameras_) previous_cameras_->refuse_several("previous_camera");
   return cameras_ && !cameras_->views.empty() ? cameras_->views[0] : frame_bounds(scene_->loose_bounds());
 }
 

@@ -47,14 +47,14 @@ class DeferredLighting final : public Pass {
 
   void record(simt::Stream& stream) override {
     const ivec2 size = gbuffer_->size();
-    const dvec3 origin = lights_ ? lights_->origin() : dvec3(glm::inverse(gbuffer_->sight.view_from_world)[3]);
+    const dvec3 origin = lights_ ? lights_->origin() : gbuffer_->sight.eye();
     const auto indirect = colors_of(stream, indirect_, "indirect", size);
     const auto if_wanted = [&](Output<Array>& output) {
       return output.wanted ? allocate_output<Aligned4>(stream, output, Meaning::color, size)
                            : image::Pixels<Aligned4>{};
     };
     const lighting::Composer composer{.surfaces = gbuffer_->surfaces,
-                                      .pose = pose_of(*gbuffer_, origin),
+                                      .pose = gbuffer_->pose_from(origin),
                                       .ambient = {environment_ ? environment_->surroundings : lighting::Surroundings{},
                                                   probes_ ? probes_->from(origin) : lighting::IrradianceVolume{},
                                                   ambient_, pixels_of<float>(occlusion_, "occlusion", size), indirect},
@@ -121,7 +121,7 @@ class ProbeLighting final : public Pass {
   void record(simt::Stream& stream) override {
     stream.for_each_pixel(
         "probes.read", gbuffer_->extent(),
-        lighting::LightByProbes{gbuffer_->surfaces, pose_of(*gbuffer_, probes_->first), probes_->from(probes_->first),
+        lighting::LightByProbes{gbuffer_->surfaces, gbuffer_->pose_from(probes_->first), probes_->from(probes_->first),
                                 allocate_output<Aligned4>(stream, output_, Meaning::color, gbuffer_->size())});
   }
 

@@ -77,7 +77,7 @@ class DrawGBuffer final : public GBufferPass {
   }
 
   void prepare(const Context& context) override {
-    if (cameras_ && cameras_->views.size() > 1) throw std::runtime_error("'camera' must be a single one");
+    if (cameras_) cameras_->refuse_several();
     options_.previous_time = options_.time - frame_time_;
     list_ = DrawList(context.residency, *scene_, cameras_ ? *cameras_ : Cameras{}, options_,
                      previous_cameras_ ? *previous_cameras_ : Cameras{});
@@ -129,16 +129,12 @@ class GBufferFromImages final : public GBufferPass {
 
   void record(simt::Stream& stream) override {
     const auto distances = pixels_of<float>(depth_, "depth");
-    const auto sight_of = [&](const Cameras& cameras) {
-      if (cameras.views.size() != 1) {
-        throw std::runtime_error("'camera' and 'previous_camera' must each be a single one");
-      }
-      Camera camera = cameras.views[0];
+    const auto sight_of = [&](Camera camera) {
       camera.shift = cameras_->views[0].shift;
       return camera.sight({depth_->size.x, depth_->size.y}, {});
     };
-    const Sight sight = sight_of(*cameras_);
-    look(sight, previous_cameras_ ? sight_of(*previous_cameras_) : sight);
+    const Sight sight = sight_of(cameras_->only());
+    look(sight, previous_cameras_ ? sight_of(previous_cameras_->only("previous_camera")) : sight);
     const auto colors = colors_of(stream, base_color_, "base_color", distances.size);
     fill(stream, distances.size, false, [&](const screen::SurfaceTargets& out) {
       stream.for_each_pixel("gbuffer.import", depth_->size,

@@ -5,7 +5,6 @@
 
 #include "pipelines/culling/instance_index.h"
 #include "pipelines/pass.h"
-#include "pipelines/scene/moving_nodes.h"
 #include "pipelines/scene/residency.h"
 
 namespace warpline {
@@ -42,7 +41,7 @@ class IndexInstances final : public Pass {
   void prepare(const Context& context) override {
     const Scene& scene = *scene_;
     InstanceIndex index{.bounds = scene.loose_bounds()};
-    const std::vector<bool> moves = moving_nodes(scene);
+    const std::vector<bool> moves = scene.moving_nodes();
     make_rig(scene, moves, index);
     const std::vector<dmat4> nodes = scene.world_from_nodes();
     // Triangles come first, as they do in a draw list.

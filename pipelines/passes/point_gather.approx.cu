@@ -1,7 +1,7 @@
 #include "kernels/points/subsurface.h"
-#include "pipelines/lighting/light_table.h"
 #include "pipelines/points/octree.h"
 #include "pipelines/screen/denoising_pass.h"
+#include "pipelines/screen/gbuffer.h"
 
 namespace warpline {
 namespace {
@@ -83,7 +83,7 @@ class PointGather final : public DenoisingPass {
 
   void gather_at_pixels(simt::Stream& stream, const Octree& tree, image::Pixels<Aligned4> light,
                         image::Pixels<float> open) const {
-    const PixelGrid pixels{gbuffer_->surfaces, pose_of(*gbuffer_, tree.origin), step_, light, open};
+    const PixelGrid pixels{gbuffer_->surfaces, gbuffer_->pose_from(tree.origin), step_, light, open};
     const ivec2 size = light ? light.size : open.size;
     tree.gather(stream, size.x * size.y, [&](const Tree& view, Batch batch) {
       if (method_ == Method::subsurface) {

@@ -155,7 +155,7 @@ class RasterizeCulled final : public OpaquePass {
     for (size_t view = 0; view < remembered.size(); ++view) {
       const Sight& sight = list_.sights()[view];
       matrices.push_back({sight.view_from_world, sight.projection, clip_from_world(list_.previous_sights()[view]),
-                          clip_from_world(remembered[view]), culling::eye_of(sight)});
+                          clip_from_world(remembered[view]), sight.eye()});
     }
     const auto allocate = [&]<class T>(T*& array, size_t count) {
       array = static_cast<T*>(drawing.memory.emplace_back(stream.allocate<T>(count).memory()).get());

@@ -1,6 +1,6 @@
 #include "kernels/rays/truths.h"
-#include "pipelines/lighting/light_table.h"
 #include "pipelines/rays/ray_scene.h"
+#include "pipelines/screen/gbuffer.h"
 
 namespace warpline {
 namespace {
@@ -48,7 +48,7 @@ class RayCast final : public Pass {
     stream.for_each_pixel("rays.cast", out.size,
                           rays::CastRays{.paths = {world_.view(stream), sky_, bounces_},
                                          .surfaces = gbuffer_->surfaces,
-                                         .pose = pose_of(*gbuffer_, world_.origin()),
+                                         .pose = gbuffer_->pose_from(world_.origin()),
                                          .effect = effect_,
                                          .rays = effect_ == Effect::shadow && light_size_ == 0 ? 1 : rays_,
                                          .seed = seed_,

@@ -14,7 +14,7 @@ namespace {
 struct VolumeSpace {
   VolumeSpace(const LitScene& scene, const GBuffer& gbuffer) {
     const bool directional = scene.light.kind == shading::LightKind::directional;
-    const dvec3 eye(glm::inverse(gbuffer.sight.view_from_world)[3]);
+    const dvec3 eye = gbuffer.sight.eye();
     const double extent =
         glm::distance(eye, scene.bounds.centre()) + glm::distance(scene.bounds.low, scene.bounds.high);
     // An orthographic depth is linear, so length costs precision. A point light's far caps are chords, and need it.

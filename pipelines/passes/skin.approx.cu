@@ -49,7 +49,7 @@ class Skin final : public Pass {
     if (method_ == Method::preintegrated) {
       stream.launch(
           "skin.preintegrated", lighting::Tile::blocks(size),
-          lighting::PreintegratedSkin{skin, pose_of(*gbuffer_, lights_->origin()), lights_->at(stream, gbuffer_->time),
+          lighting::PreintegratedSkin{skin, gbuffer_->pose_from(lights_->origin()), lights_->at(stream, gbuffer_->time),
                                       shadow_of(shadow_, size), table_.view()});
     } else if (method_ == Method::separable) {
       const auto between = allocate_pixels<Aligned4>(stream, size);

@@ -10,11 +10,6 @@
 namespace warpline::stereo {
 namespace {
 
-const Camera& only_camera(const Cameras& cameras) {
-  if (cameras.views.size() != 1) throw std::runtime_error("'camera' must be a single one");
-  return cameras.views[0];
-}
-
 class OtherEye final : public Pass {
  public:
   void describe(Ports& pass) override {
@@ -30,7 +25,7 @@ class OtherEye final : public Pass {
   }
 
   void prepare(const Context& /*context*/) override {
-    Camera eye = only_camera(*cameras_);
+    Camera eye = cameras_->only();
     const Sight sight = eye.sight(size_, scene_->world_from_nodes(time_));
     const double convergence = convergence_.value_or(distance_to_mesh(sight));
     const double separation = separation_.value_or(convergence / 64);
@@ -106,7 +101,7 @@ class ReprojectStereo final : public Pass {
  private:
   Disparity find_disparity() const {
     const Sight& first = gbuffer_->sight;
-    const Sight second = only_camera(*cameras_).sight(first.size, {});
+    const Sight second = cameras_->only().sight(first.size, {});
     const screen::Viewpoint from = gbuffer_->surfaces.view, to = viewpoint_of(second);
     const dmat4 moved = second.view_from_world * glm::inverse(first.view_from_world);
     const auto same = [](double a, double b, double unit) { return std::abs(a - b) <= 1e-4 * std::abs(unit); };

@@ -60,6 +60,15 @@ Sight Camera::sight(Size frame, const std::vector<dmat4>& world_from_nodes) cons
   return {glm::inverse(placed), projection(picture), picture};
 }
 
+void Cameras::refuse_several(const std::string& port) const {
+  if (!views.empty()) only(port);
+}
+
+const Camera& Cameras::only(const std::string& port) const {
+  if (views.size() != 1) throw std::runtime_error("'" + port + "' must be a single one");
+  return views[0];
+}
+
 dmat4 look_at(dvec3 eye, dvec3 target, dvec3 up) {
   if (eye == target) throw std::runtime_error("'eye' and 'target' are the same point");
   if (!(glm::length(glm::cross(glm::normalize(target - eye), glm::normalize(up))) > 1e-12)) {

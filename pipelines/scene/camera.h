@@ -40,6 +40,8 @@ struct Sight {
   dmat4 projection{1};
   Size size;
 
+  dvec3 eye() const { return glm::inverse(view_from_world)[3]; }
+  bool is_parallel() const { return projection[2][3] == 0; }
   bool operator==(const Sight&) const = default;
 };
 
@@ -59,6 +61,10 @@ struct Camera {
 struct Cameras {
   static constexpr std::string_view type_name = "camera";
   std::vector<Camera> views;
+
+  // Both throw, and name the port, if there are several. `only` also does if there is none.
+  void refuse_several(const std::string& port = "camera") const;
+  const Camera& only(const std::string& port = "camera") const;
 };
 
 // Throws if the three do not define a direction and a roll.

@@ -73,6 +73,13 @@ void Scene::append(const Scene& other, std::optional<u32> parent) {
   }
 }
 
+std::vector<bool> Scene::moving_nodes() const {
+  std::vector<bool> moves;
+  moves.reserve(nodes.size());
+  for (const Node& node : nodes) moves.push_back(node.is_animated() || (node.parent && moves[*node.parent]));
+  return moves;
+}
+
 std::vector<dmat4> Scene::world_from_nodes(double time) const {
   std::vector<dmat4> transforms;
   transforms.reserve(nodes.size());

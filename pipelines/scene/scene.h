@@ -84,6 +84,8 @@ struct Scene {
   void append(const Scene& other, std::optional<u32> parent = std::nullopt);
 
   std::vector<dmat4> world_from_nodes(double time = 0) const;
+  // For each node, whether it or any node above it is animated.
+  std::vector<bool> moving_nodes() const;
   // Holds the boxes of all instances, so it is not tight where they are rotated.
   Bounds loose_bounds() const;
 };

@@ -17,6 +17,9 @@ struct GBuffer {
 
   ivec2 size() const { return surfaces.size(); }
   uvec3 extent() const { return {size(), 1}; }
+  screen::Pose pose_from(dvec3 origin) const {
+    return {mat3(glm::inverse(sight.view_from_world)), sight.eye() - origin};
+  }
 };
 
 // Throws unless the camera is a pinhole or an orthographic one, and its view matrix only turns and moves.

@@ -46,7 +46,7 @@ class Frustum {
     lean_ = view_.parallel ? 0 : std::round(64 * glm::length(dvec2(middle(1)))) / 64;
 
     const dmat4& projection = gbuffer.sight.projection;
-    const dvec3 eye(glm::inverse(gbuffer.sight.view_from_world)[3]), half = (scene.high - scene.low) / 2.0;
+    const dvec3 eye = gbuffer.sight.eye(), half = (scene.high - scene.low) / 2.0;
     const dvec3 aside = glm::abs(eye - scene.centre());
     const double centre = -(gbuffer.sight.view_from_world * dvec4(scene.centre(), 1)).z;
     const double nearest = view_.parallel ? centre - glm::length(half)

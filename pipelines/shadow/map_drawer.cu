@@ -4,7 +4,6 @@
 #include "kernels/shadow/tints.h"
 #include "kernels/simt/fill.h"
 #include "pipelines/raster/rasterizer.h"
-#include "pipelines/scene/moving_nodes.h"
 #include "pipelines/shadow/map_drawer.h"
 
 namespace warpline::shadow {
@@ -13,7 +12,7 @@ namespace {
 bool is_on_device(const Instance& instance) { return instance.geometry->on_device != nullptr; }
 
 Scene part_of(Scene scene, bool moving) {
-  const std::vector<bool> moves = moving_nodes(scene);
+  const std::vector<bool> moves = scene.moving_nodes();
   std::erase_if(scene.instances,
                 [&](const Instance& instance) { return (moves[instance.node] || is_on_device(instance)) != moving; });
   return scene;

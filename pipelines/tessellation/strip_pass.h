@@ -21,7 +21,7 @@ inline Lookout lookout_of(const Sight& sight) {
   const dvec3 backwards = glm::normalize(dvec3(glm::inverse(turn)[2]));
   Lookout lookout{.clip_from_eye = glm::transpose(rows),
                   .pixels = static_cast<float>(std::abs(sight.projection[1][1]) * sight.size.height / 2),
-                  .parallel_view = sight.projection[2][3] == 0 ? backwards : dvec3(0)};
+                  .parallel_view = sight.is_parallel() ? backwards : dvec3(0)};
   const dvec4 sides[] = {rows[3] + rows[0], rows[3] - rows[0], rows[3] + rows[1],
                          rows[3] - rows[1], rows[3] - rows[2], rows[2]};
   for (size_t i = 0; i < std::size(sides); ++i) {
@@ -63,7 +63,7 @@ class StripPass : public RasterPass {
   }
 
   void prepare_list(const Context& context) {
-    if (cameras_ && cameras_->views.size() > 1) throw std::runtime_error("'camera' must be a single one");
+    if (cameras_) cameras_->refuse_several();
     options_.shaded = color_.wanted || frame_.wanted || normal_.wanted;
     build_draw_list(context);
     const Bounds bounds = scene_->loose_bounds();
@@ -151,7 +151,7 @@ class StripPass : public RasterPass {
     if (vertices_.wanted) {
       auto* vertices =
           vertices_.set(Array::allocate(stream, Array::list(Element::f32, last_slots_, 4))).data<Aligned4>();
-      const vec3 eye(glm::inverse(list_.sights()[0].view_from_world)[3]);
+      const vec3 eye(list_.sights()[0].eye());
       stream.for_each("tessellation.list", last_slots_, ListVertices<Domain>{domain, runs, eye, vertices});
     }
   }
