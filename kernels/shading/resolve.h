@@ -202,15 +202,13 @@ struct ResolveMultisampled {
   WL_DEVICE Groups group_samples(uvec3 pixel) const {
     const u32 samples = color_of.frame.sampling.samples;
     if (color_of.per_sample) return {0x8040201008040201, samples};
-    struct alignas(16) KeyPair {
-      raster::DepthKey first, second;
-    };
-    const auto* pairs = reinterpret_cast<const KeyPair*>(color_of.keys + color_of.frame.index_of(pixel) * samples);
+    const auto* pairs =
+        reinterpret_cast<const raster::KeyPair*>(color_of.keys + color_of.frame.index_of(pixel) * samples);
     i32 ids[raster::max_samples] = {};
     WL_UNROLL
     for (u32 i = 0; i < raster::max_samples; i += 2) {
       if (i >= samples) break;
-      const KeyPair pair = pairs[i / 2];
+      const raster::KeyPair pair = pairs[i / 2];
       ids[i] = raster::id_of(pair.first);
       ids[i + 1] = raster::id_of(pair.second);
     }

@@ -67,19 +67,13 @@ class Rasterizer {
   template <class VertexShader = raster::PlainVertexShader>
   void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
                        raster::DepthKey* keys, const VertexShader& shader = {}) {
-    draw_visibility(stream, frame, primitives, order, keys, shader, raster::NoCutout{});
-  }
-
-  template <class VertexShader, class Cutout>
-  void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
-                       raster::DepthKey* keys, const VertexShader& shader, const Cutout& cutout) {
     // Only the built-in setup draws several samples.
     const bool may_draw = raster::KeepsPositions<VertexShader> || frame.sampling.samples == 1;
     const Job job{frame, order, choose_direct(frame, primitives, order, may_draw ? keys : nullptr)};
     if (frame.sampling.reach() != 0) {
-      run(stream, job, shader, raster::VisibilityTarget<true, VertexShader, Cutout>{keys, shader, cutout});
+      run(stream, job, shader, raster::VisibilityTarget<true>{keys});
     } else {
-      run(stream, job, shader, raster::VisibilityTarget<false, VertexShader, Cutout>{keys, shader, cutout});
+      run(stream, job, shader, raster::VisibilityTarget<false>{keys});
     }
   }
 
