@@ -1,6 +1,7 @@
 #include <glm/gtc/matrix_access.hpp>
 
 #include "kernels/shadow/stencil.h"
+#include "pipelines/parallel.h"
 #include "pipelines/raster/draw_list.h"
 #include "pipelines/raster/rasterizer.h"
 #include "pipelines/screen/images.h"
@@ -43,6 +44,7 @@ class ShadowVolumes final : public Pass {
 
   void prepare(const Context& context) override {
     std::map<std::shared_ptr<const Geometry>, Prepared> used;
+    std::vector<std::shared_ptr<const Geometry>> fresh;
     instances_.clear();
     u64 triangles = 0;
     for (const Instance& instance : scene_->instances) {
@@ -57,7 +59,13 @@ class ShadowVolumes final : public Pass {
       instances_.push_back(&instance);
       if (used.contains(instance.geometry)) continue;
       const auto known = prepared_.find(instance.geometry);
-      used[instance.geometry] = known != prepared_.end() ? known->second : prepare_geometry(context, instance.geometry);
+      if (known == prepared_.end()) fresh.push_back(instance.geometry);
+      used[instance.geometry] = known != prepared_.end() ? known->second : Prepared{};
+    }
+    std::vector<std::vector<Mate>> mates(fresh.size());
+    for_each_task(fresh.size(), [&](size_t i) { mates[i] = mates_of(*fresh[i]); });
+    for (size_t i = 0; i < fresh.size(); ++i) {
+      used[fresh[i]] = {context.residency.mesh(fresh[i]), context.device.upload(mates[i])};
     }
     prepared_ = std::move(used);
     residency_ = &context.residency;
@@ -121,10 +129,8 @@ class ShadowVolumes final : public Pass {
   };
 
   // A mesh on the device may change in any frame, so each of its triangles has a whole volume.
-  static Prepared prepare_geometry(const Context& context, const std::shared_ptr<const Geometry>& geometry) {
-    return {context.residency.mesh(geometry),
-            context.device.upload(geometry->on_device ? std::vector<Mate>(3 * geometry->primitive_count())
-                                                      : find_mates(*geometry))};
+  static std::vector<Mate> mates_of(const Geometry& geometry) {
+    return geometry.on_device ? std::vector<Mate>(3 * geometry.primitive_count()) : find_mates(geometry);
   }
 
   // The bias moves faces by a small part of a pixel, which snapping may have done the other way.
