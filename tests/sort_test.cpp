@@ -94,7 +94,7 @@ void expect_sorted(const std::shared_ptr<simt::Device>& device, const std::vecto
     in_place = !in_place;
     EXPECT_TRUE(same(sort(items, offsets, Ties::stable, in_place), reference_sort(items, offsets, Ties::stable)))
         << name;
-    if (name != "ties" && name != "last bits") continue;
+    if (name != "ties" && name != "last bits" && name != "outliers") continue;
     EXPECT_TRUE(same(sort(items, offsets, Ties::by_payload, true), reference_sort(items, offsets, Ties::by_payload)));
   }
 }
