@@ -39,7 +39,7 @@ class Noise {
 
   float billows(vec2 point, int octaves) const {
     float sum = 0;
-    for (int i = 0; i < octaves; ++i, point = next_octave(point)) sum += std::ldexp((*this)(point), -i);
+    for (int i = 0; i < octaves; ++i, point = next_octave(point)) sum += (*this)(point) / static_cast<float>(1 << i);
     return sum;
   }
 
@@ -49,7 +49,7 @@ class Noise {
     for (int i = 0; i < octaves; ++i, point = next_octave(point)) {
       const float crest = std::pow(1 - std::min(std::abs((*this)(point)) * 1.8F, 1.0F), 2.0F) * weight;
       weight = std::min(crest * 1.7F, 1.0F);
-      sum += std::ldexp(crest, -i);
+      sum += crest / static_cast<float>(1 << i);
     }
     return sum;
   }

@@ -8,6 +8,7 @@
 namespace warpline {
 
 // A grid of quads over a function of (u, v) in the unit square. Seen from the front, u runs right and v runs down.
+// Several threads may call it at once.
 Geometry parametric_surface(ivec2 quads, const std::function<dvec3(double u, double v)>& point);
 
 Geometry make_plane(i32 detail);  // in XZ, facing +Y
