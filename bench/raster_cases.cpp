@@ -102,6 +102,11 @@ void add_odd_cases(Bench& bench) {
     add(name, "1920x1080");
   }
   for (const char* name : {"distant", "layers"}) add(name, "1920x1080", 4);
+  for (const std::string name : {"knot16", "distant"}) {
+    bench.suite.add("odd/conservative/" + name, [=, &bench] {
+      return schedule(bench.device, graph_of(bench.subjects.get(name)), "rasterize", {{"conservative", true}}, "keys");
+    });
+  }
   for (const char* name : {bench.data.empty() ? "landscape" : "sponza", "knot16"}) {
     for (const char* size : {"97x61", "1001x777", "16x4000", "6144x3456"}) add(name, size);
     for (const int samples : {4, 8}) add(name, "1920x1080", samples);

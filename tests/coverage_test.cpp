@@ -1,6 +1,7 @@
 // Coverage, order and depth against brute force, on seeded random triangles.
 #include <algorithm>
 
+#include "pipelines/scene/shapes.h"
 #include "tests/reference.h"
 
 namespace warpline::test {
@@ -103,8 +104,21 @@ TEST_P(Coverage, MultisamplingUsesTheStandardPositions) {
 TEST_P(Coverage, ConservativeCoversEveryPixelThatIsOverlapped) {
   const ivec2 size(140, 75);
   const ScreenTriangles triangles = random_triangles(3, 800, size);
-  EXPECT_TRUE(same(Rendered(device, screen_shot(triangles, size), {"ids"}, {{"conservative", true}}).ids(),
-                   reference_ids(triangles, size, {.conservative = true})));
+  for (const char* order : {"any", "input"}) {
+    const Rendered rendered(device, screen_shot(triangles, size), {"ids"}, {{"conservative", true}, {"order", order}});
+    EXPECT_TRUE(same(rendered.ids(), reference_ids(triangles, size, {.conservative = true}))) << order;
+  }
+}
+
+TEST_P(Coverage, ConservativeSpecksHaveTheSameDepthsInEitherOrder) {
+  const Scene knot = Scene::of(make_knot(4));
+  for (const ivec2 size : {ivec2(9, 7), ivec2(140, 75), ivec2(301, 290)}) {
+    const Shot shot{knot, {{frame_bounds(knot.loose_bounds())}}, size};
+    const auto keys = [&](const char* order) {
+      return Rendered(device, shot, {"keys"}, {{"conservative", true}, {"order", order}}).get<i64>("keys");
+    };
+    EXPECT_TRUE(same(keys("any"), keys("input"))) << size.x;
+  }
 }
 
 TEST_P(Coverage, TheScissorLeavesOtherPixelsEmpty) {

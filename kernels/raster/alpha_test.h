@@ -49,13 +49,12 @@ struct TestAlpha {
     if constexpr (!Multisampled) {
       simt::atomic_max(keys + frame.index_of(pixel), central, coverage != 0);
     } else {
-      const float a = triangle.plane.value, b = triangle.plane.at(vec2(t.b - t.a)),
-                  c = triangle.plane.at(vec2(t.c - t.a));
+      const vec2 range = triangle.depth_range();
       DepthKey* own_keys = keys + frame.index_of(pixel) * frame.sampling.samples;
       while (coverage != 0) {
         const u32 sample = take_highest_bit(coverage);
         float depth = triangle.plane.at(offset + vec2(frame.sampling.offset(sample)));
-        if (frame.sampling.conservative) depth = clamped(depth, least(a, b, c), greatest(a, b, c));
+        if (frame.sampling.conservative) depth = clamped(depth, range.x, range.y);
         simt::atomic_max(own_keys + sample, depth_key(depth, ~triangle.id));
       }
     }

@@ -83,6 +83,23 @@ struct DirectWriter {
     return warp.ballot(any_of(too_large, all_of(present, !small)));
   }
 
+  // Conservative coverage of an oriented triangle under `Edges::tiny_extent` across. Any number of them may overlap one
+  // pixel, so only those in front go on to its atomic.
+  WL_DEVICE void draw_overlaps(const Candidate& t, u32 id) const {
+    const Triangle triangle{t.outline(), t.plane()};
+    const vec2 range = triangle.depth_range();
+    const Edges edges = Edges::for_samples<i32>(triangle.outline, centre_of(t.box.low), true);
+    const ivec2 size = t.box.high - t.box.low;
+    WL_NO_UNROLL
+    for (ivec2 at(0); at.y < size.y; at = at.x + 1 < size.x ? ivec2(at.x + 1, at.y) : ivec2(0, at.y + 1)) {
+      const auto value = [&](const Edge& edge) { return edge.a * at.x + edge.b * at.y + edge.c; };
+      if ((value(edges.first) | value(edges.second) | value(edges.third)) < 0) continue;
+      const DepthKey own = depth_key(clamped(triangle.plane.at(offset_of(t) + at * subpixels), range.x, range.y), ~id);
+      DepthKey* const held = key(view_keys, first_key_of(t) + at.y * width + at.x);
+      simt::atomic_max(held, own, own > simt::peek(held));
+    }
+  }
+
   static WL_DEVICE ivec2 offset_of(const Candidate& t) { return centre_of(t.box.low) - t.a.at; }
   WL_DEVICE u32 first_key_of(const Candidate& t) const { return t.box.low.y * width + t.box.low.x; }
 

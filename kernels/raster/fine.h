@@ -263,7 +263,9 @@ struct Fine {
     tile.warp.sync();
     round.depths[lane] = {triangle.plane, ~triangle.id};
     round.offsets[lane] = {offset};
-    if constexpr (Target::multisampled) round.depth_ranges[lane] = depth_range(triangle);
+    if constexpr (Target::multisampled) {
+      round.depth_ranges[lane] = frame.sampling.conservative ? triangle.depth_range() : vec2(-3e38F, 3e38F);
+    }
     if constexpr (!prepares_early) {
       if (shows) prepare(tile, triangle, round.prepared[lane]);
     } else if constexpr (!std::is_empty_v<Prepared>) {
@@ -290,15 +292,6 @@ struct Fine {
       }
     }
     return tile.warp.min(held);
-  }
-
-  // Conservative coverage reaches outside the triangle, where its plane may run far past its own depths.
-  WL_DEVICE vec2 depth_range(const Triangle& triangle) const {
-    if (!frame.sampling.conservative) return {-3e38F, 3e38F};
-    const Outline& t = triangle.outline;
-    const float a = triangle.plane.value, b = triangle.plane.at(vec2(t.b - t.a)),
-                c = triangle.plane.at(vec2(t.c - t.a));
-    return {least(a, b, c), greatest(a, b, c)};
   }
 
   WL_DEVICE void merge_as_team(const simt::Block& block, Shared& shared, const Tile& tile, const Masks& masks,

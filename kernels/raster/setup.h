@@ -11,7 +11,8 @@ namespace warpline::raster {
 // If `Direct`, there is one sample at each pixel's centre, and small triangles go straight to `direct`.
 //
 // The `General` one is slower on triangles with one sample, but treats strokes and several samples as the others treat
-// those: it drops small ones that cover nothing, or draws them if `direct` has keys. The others pass them all on.
+// those: it drops small ones that cover nothing, or draws them if `direct` has keys. The others pass them all on. It
+// alone draws conservative coverage too.
 template <class VertexShader, bool Direct, bool General = false>
 struct Setup {
   static constexpr u32 threads = 64;

@@ -22,6 +22,7 @@ class Sieve {
     writer_ = {keys, samples, frame.size.x, direct.budget};
     const i32 direct_limit = draw.cutout ? 0 : DirectTarget::max_size * subpixels;
     limit_ = draws_ ? direct_limit : (filter_.reach == 0) * Edges::tiny_extent;
+    if (draws_overlaps()) limit_ = Edges::tiny_extent;
   }
 
   // A collective. True if the later stages have to see the lane's primitive.
@@ -35,11 +36,16 @@ class Sieve {
   }
 
  private:
+  WL_DEVICE bool draws_overlaps() const { return General && all_of(draws_, frame_.sampling.conservative); }
+
   WL_DEVICE bool keeps_triangle(const simt::Warp& warp, RowJobs& jobs, const DirectWriter& writer, Candidate candidate,
                                 u32 id, bool present, bool snapped) const {
     const bool small = all_of(present, snapped, candidate.outline().extent() < limit_);
     bool keep = present;
-    if (draws_) {
+    if (draws_overlaps()) {
+      if (small && candidate.orient<i32>(filter_)) writer.draw_overlaps(candidate, id);
+      keep &= !small;
+    } else if (draws_) {
       const u32 left = writer.draw(warp, jobs, candidate, filter_, id, present, small);
       if (left == 0) return false;
       keep = (left >> warp.lane & 1) != 0;

@@ -68,6 +68,12 @@ struct Triangle {
   DepthPlane plane;
   u32 id;
   bool front, cutout;
+
+  // Conservative coverage reaches outside the triangle, where its plane may run far past its own depths.
+  WL_DEVICE vec2 depth_range() const {
+    const float b = plane.at(vec2(outline.b - outline.a)), c = plane.at(vec2(outline.c - outline.a));
+    return {least(plane.value, b, c), greatest(plane.value, b, c)};
+  }
 };
 
 // What decides whether a draw's triangles are kept.

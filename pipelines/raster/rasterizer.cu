@@ -85,7 +85,8 @@ void Rasterizer::launch_pieces(simt::Stream& stream, const Job& job, const Queue
 }
 
 DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order order, DepthKey* keys) {
-  const bool allowed = order == Order::any && !frame.sampling.conservative && !frame.style.has_bias();
+  const bool allowed =
+      order == Order::any && !frame.style.has_bias() && (frame.sampling.samples == 1 || !frame.sampling.conservative);
   const u64 pixels_each = frame.sampling.samples == 1 ? policy::direct_pixels_per_primitive
                                                       : policy::multisampled_direct_pixels_per_primitive;
   if (!allowed || frame.pixel_count() > primitives * pixels_each) return {};
@@ -93,7 +94,8 @@ DirectTarget Rasterizer::choose_direct(const Frame& frame, u64 primitives, Order
 }
 
 void Rasterizer::launch_plain_setup(simt::Stream& stream, const Job& job, Batch batch, const Queues& queues) {
-  if (job.frame.sampling.samples > 1 || plan_.has_seen_strokes()) {
+  const bool draws_overlaps = job.frame.sampling.conservative && job.direct.keys != nullptr;
+  if (job.frame.sampling.samples > 1 || draws_overlaps || plan_.has_seen_strokes()) {
     submit_setup(stream, Setup<PlainVertexShader, false, true>{job.frame, batch, queues, job.direct, {}});
   } else {
     launch_setup(stream, job, batch, queues, PlainVertexShader{});
@@ -156,7 +158,7 @@ Rasterizer::Cut Rasterizer::cut_into_batches(simt::Stream& stream, const Job& jo
              .may_do_without = direct && gpu,
              .starts_roomy =
                  !gpu && !frame.repeats_meshes && frame.cluster_count >= policy::roomy_clusters && budget != no_budget,
-             .most_handfuls = direct && frame.sampling.samples == 1 ? policy::most_handfuls : 0},
+             .most_handfuls = direct && frame.sampling.reach() == 0 ? policy::most_handfuls : 0},
             budget);
   return {part_bits, units, greatest(divide_up(units, plan_.batch_units()), 1U)};
 }

@@ -67,8 +67,8 @@ class Rasterizer {
   template <class VertexShader = raster::PlainVertexShader>
   void draw_visibility(simt::Stream& stream, const raster::Frame& frame, u64 primitives, Order order,
                        raster::DepthKey* keys, const VertexShader& shader = {}) {
-    // Only the built-in setup draws several samples.
-    const bool may_draw = raster::KeepsPositions<VertexShader> || frame.sampling.samples == 1;
+    // Only the built-in setup draws several samples, or conservative coverage.
+    const bool may_draw = raster::KeepsPositions<VertexShader> || frame.sampling.reach() == 0;
     const Job job{frame, order, choose_direct(frame, primitives, order, may_draw ? keys : nullptr)};
     if (frame.sampling.reach() != 0) {
       run(stream, job, shader, raster::VisibilityTarget<true>{keys});
