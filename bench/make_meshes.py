@@ -26,7 +26,7 @@ def binary_ply(vertices: Any, faces: Any) -> bytes:
         "property float x\nproperty float y\nproperty float z\n"
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
-    return header.encode() + vertices.astype("<f4").tobytes() + rows.tobytes()
+    return b"".join([header.encode(), vertices.astype("<f4").tobytes(), rows.tobytes()])
 
 
 def write(path: Path) -> None:

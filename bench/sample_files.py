@@ -32,7 +32,7 @@ def lines(*columns: Any) -> Any:
 def picture(width: int, height: int) -> Any:
     """Smooth with a little noise, so that it packs about as a photograph does."""
     x, y = np.arange(width, dtype="f4")[:, None], np.arange(height, dtype="f4")[:, None, None]
-    waves = 120 + 50 * np.sin(x / np.float32([31, 57, 83])) + 50 * np.sin(y / np.float32([71, 43, 29]))
+    waves = 120 + 50 * np.sin(x / np.array([31, 57, 83], "f4")) + 50 * np.sin(y / np.array([71, 43, 29], "f4"))
     return waves.astype("u1") + np.random.default_rng(0).integers(0, 4, (height, width, 3), "u1")
 
 
@@ -94,7 +94,7 @@ def mesh_files(side: int) -> Files:
         return b"".join([header, lines(points, b"\n"), lines(b"3", numbers.take(faces, 0), b"\n")])
 
     def obj(parts: int) -> bytes:
-        elements = np.array_split(lines(b"f", numbers.take(faces + 1, 0), b"\n"), parts)
+        elements: list[Any] = np.array_split(lines(b"f", numbers.take(faces + 1, 0), b"\n"), parts)
         return b"o part\n".join([lines(b"v", points, b"\n"), *elements])
 
     def obj_of_quads() -> bytes:

@@ -61,7 +61,7 @@ def milliseconds(call: Callable[[], Any]) -> float:
 
 
 def through_command(pipeline: str, params: dict[str, Any]) -> dict[str, float]:
-    command = [PROGRAM, "run", pipeline, *(f"--{key}={value}" for key, value in params.items())]
+    command = [str(PROGRAM), "run", pipeline, *(f"--{key}={value}" for key, value in params.items())]
     return {"command": milliseconds(lambda: subprocess.run(command, check=True, capture_output=True))}
 
 
