@@ -121,11 +121,9 @@ bool ScratchPlan::accept(const std::vector<raster::Counters>& batches) {
               greatest(demand.entries, batch.entries), greatest(demand.handfuls, batch.handfuls.demand())};
   }
   // The first frame gets just what it needs. Growth after that means that things move, and will go on moving.
-  // Direct drawing queues little, and its clusters may come from the device, in an order that differs between runs.
-  const bool spares = has_drawn_ || work_.most_handfuls != 0;
   const auto grow = [&](u64& capacity, u64 needed) {
     if (needed <= capacity) return true;
-    capacity = rounded_up(needed + (spares ? needed / 4 : 0));
+    capacity = rounded_up(needed + (has_drawn_ ? needed / 4 : 0));
     return false;
   };
   fitted &= grow(capacities_.records, demand.records);
