@@ -63,9 +63,13 @@ def _spread(client: Any, work: _core.Batch, plan: tuple[Any, ...], chunks: list[
     token = uuid.uuid4().hex
     sent: dict[Any, _Inputs] = {}
     finished = dask.as_completed(loop=client.loop)
+    suspects: list[_Inputs] = []
+
+    def submit(inputs: _Inputs) -> Any:
+        return client.submit(_run_chunk, token, plan, list(inputs), pure=False)
 
     def send(inputs: _Inputs) -> None:
-        future = client.submit(_run_chunk, token, plan, list(inputs), pure=False)
+        future = submit(inputs)
         sent[future] = inputs
         finished.add(future)
 
@@ -81,9 +85,15 @@ def _spread(client: Any, work: _core.Batch, plan: tuple[Any, ...], chunks: list[
                 send(inputs[: len(inputs) // 2])
                 send(inputs[len(inputs) // 2 :])
             else:
-                name, message = inputs[0][1], "every worker that tried it died"
-                work.note_failure(name, message)
-                yield 0, 0, {name: message}
+                suspects.append(inputs)
+    # Dask blames every task that a dead worker held, so each suspect is tried with nothing else under way.
+    for inputs in suspects:
+        try:
+            yield submit(inputs).result()
+        except dask.KilledWorker:
+            name, message = inputs[0][1], "every worker that tried it died"
+            work.note_failure(name, message)
+            yield 0, 0, {name: message}
     client.run(_close, token)
 
 
