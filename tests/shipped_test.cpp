@@ -21,7 +21,7 @@ struct Case {
   std::string pipeline, choice, chosen;
 };
 
-void PrintTo(const Case& each, std::ostream* out) { *out << each.pipeline << ' ' << each.chosen; }
+std::ostream& operator<<(std::ostream& out, const Case& each) { return out << each.pipeline << ' ' << each.chosen; }
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases;
