@@ -64,16 +64,8 @@ void add_cases(Bench& bench) {
   const auto add = [&](const std::string& name, const std::function<Subject()>& make, const char* pass,
                        const Arguments& given) {
     bench.suite.add("odd/materials/" + name, [=, &bench] {
-      const Subject subject = make();
-      Graph graph;
-      graph.add_constant("scene", subject.scene);
-      graph.add_constant("view", subject.cameras);
-      Arguments arguments = given;
-      arguments.insert({{"mesh", "@scene"}, {"camera", "@view"}});
-      graph.add("draw", pass, std::move(arguments));
       const bool has_one_output = pass == std::string("gbuffer") || pass == std::string("rasterize_stochastic");
-      return std::make_unique<Scheduler>(bench.device, std::move(graph),
-                                         std::vector<std::string>{has_one_output ? "draw.output" : "draw.color"});
+      return schedule(bench.device, graph_of(make()), pass, given, has_one_output ? "output" : "color");
     });
   };
   const auto usual = [&bench] { return bench.subjects.get(bench.data.empty() ? "landscape" : "sponza"); };

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "bench/cases.h"
-#include "host/config/pipeline_file.h"
 #include "host/io/array_files.h"
 
 namespace warpline::bench {
@@ -20,15 +19,10 @@ void add_cases(Bench& bench) {
   for (const std::string& name : shipped_pipelines()) {
     const Pipeline pipeline = load_pipeline(name);
     if (!is_case(pipeline) || find_named(pipeline.params, "output") == nullptr) continue;
-    Request request;
-    if (!bench.data.empty() && find_named(pipeline.params, "mesh") && find_named(pipeline.params, "camera")) {
-      request.params = {{"mesh", (bench.data / "scenes/sponza.glb").string()},
-                        {"camera", (bench.data / "scenes/cameras.json").string()}};
-    }
+    const bool takes_scene = find_named(pipeline.params, "mesh") && find_named(pipeline.params, "camera");
+    Request request = takes_scene ? on_sponza(bench) : Request{};
     const auto add = [&](const std::string& suffix) {
-      bench.suite.add(fmt::format("pipeline/{}{}", name, suffix), [=, &bench] {
-        return std::make_unique<Scheduler>(bench.device, load_pipeline(name, request).graph);
-      });
+      add_shipped(bench, fmt::format("pipeline/{}{}", name, suffix), name, request);
     };
     const Pipeline::Param* methods = find_named(pipeline.params, "method");
     if (methods == nullptr) add("");
@@ -54,9 +48,7 @@ Graph fog() {
 }
 
 Graph rays_in(const Subject& subject) {
-  Graph graph;
-  graph.add_constant("scene", subject.scene);
-  graph.add_constant("view", subject.cameras);
+  Graph graph = graph_of(subject);
   graph.add("gbuffer", "gbuffer", {{"mesh", "@scene"}, {"camera", "@view"}});
   graph.add("draw", "ray_cast", {{"mesh", "@scene"}, {"gbuffer", "@gbuffer"}, {"rays", 16}});
   return graph;
@@ -64,9 +56,7 @@ Graph rays_in(const Subject& subject) {
 
 void add_odd_cases(Bench& bench) {
   const auto add = [&](const std::string& name, const std::string& variant, const Request& request) {
-    bench.suite.add(fmt::format("odd/{}/{}", name, variant), [=, &bench] {
-      return std::make_unique<Scheduler>(bench.device, load_pipeline(name, request).graph);
-    });
+    add_shipped(bench, fmt::format("odd/{}/{}", name, variant), name, request);
   };
   add("particles", "huge", {{{"count", 1000}, {"radius", 30}}});
   add("particles", "crowded", {{{"size", "97x61"}}});

@@ -10,20 +10,6 @@ namespace {
 
 using DevicePointer = std::shared_ptr<simt::Device>;
 
-Graph graph_of(const Subject& subject) {
-  Graph graph;
-  graph.add_constant("scene", subject.scene);
-  graph.add_constant("view", subject.cameras);
-  return graph;
-}
-
-std::unique_ptr<Scheduler> schedule(const DevicePointer& device, Graph graph, const char* pass, Arguments arguments,
-                                    const std::string& output) {
-  arguments.insert({{"mesh", "@scene"}, {"camera", "@view"}});
-  graph.add("draw", pass, std::move(arguments));
-  return std::make_unique<Scheduler>(device, std::move(graph), std::vector{"draw." + output});
-}
-
 std::unique_ptr<Scheduler> visibility(const DevicePointer& device, const Subject& subject, const char* size,
                                       const char* order, int samples = 1) {
   return schedule(device, graph_of(subject), "rasterize",

@@ -1,19 +1,12 @@
 // The real-time techniques with settings that they were not tuned for. With the standard inputs, the scene is Sponza.
 #include "bench/cases.h"
-#include "host/config/pipeline_file.h"
 
 namespace warpline::bench {
 namespace {
 
 void add_cases(Bench& bench) {
   const auto add = [&](const std::string& name, const std::string& variant, Request request) {
-    if (!bench.data.empty()) {
-      request.params["mesh"] = (bench.data / "scenes/sponza.glb").string();
-      request.params["camera"] = (bench.data / "scenes/cameras.json").string();
-    }
-    bench.suite.add("odd/" + name + "/" + variant, [=, &bench] {
-      return std::make_unique<Scheduler>(bench.device, load_pipeline(name, request).graph);
-    });
+    add_shipped(bench, "odd/" + name + "/" + variant, name, on_sponza(bench, std::move(request)));
   };
   for (const char* size : {"97x61", "6144x3456"}) add("shadow_volumes", size, {{{"size", size}}});
   add("lighting", "100000_in_one_tile", {{{"lights", 100000}, {"overlap", 10000}, {"size", "8x8"}}});

@@ -78,13 +78,10 @@ Subject sheets(u32 count) {
 }
 
 std::unique_ptr<Scheduler> blend(const Bench& bench, const Subject& subject, const char* size, const char* method) {
-  Graph graph;
-  graph.add_constant("scene", subject.scene);
-  graph.add_constant("view", subject.cameras);
+  Graph graph = graph_of(subject);
   graph.add_constant("colors", random_colors(*bench.device, subject.scene));
-  graph.add("draw", "transparency",
-            {{"mesh", "@scene"}, {"camera", "@view"}, {"colors", "@colors"}, {"size", size}, {"method", method}});
-  return std::make_unique<Scheduler>(bench.device, std::move(graph), std::vector<std::string>{"draw.color"});
+  return schedule(bench.device, std::move(graph), "transparency",
+                  {{"colors", "@colors"}, {"size", size}, {"method", method}}, "color");
 }
 
 void add_odd_cases(Bench& bench) {

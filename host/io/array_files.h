@@ -23,11 +23,6 @@ Npy as_npy(const Array& array);
 // An image becomes float32. A list keeps its type.
 Array read_npy(std::string_view bytes);
 
-// Each as wide as its type.
-std::string little_endian(auto... values) {
-  return (... + std::string(reinterpret_cast<const char*>(&values), sizeof values));
-}
-
 // Throws if any of it cannot be written.
 void write_bytes(const std::filesystem::path& path, const std::vector<std::string_view>& parts);
 // So that a wrong name fails before the frame is made.

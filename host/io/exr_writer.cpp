@@ -5,6 +5,7 @@
 #include <ImfStdIO.h>
 
 #include "host/io/array_files.h"
+#include "host/io/bytes.h"
 #include "host/io/deflate.h"
 #include "pipelines/parallel.h"
 

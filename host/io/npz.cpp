@@ -5,6 +5,7 @@
 #include <set>
 
 #include "host/io/array_files.h"
+#include "host/io/bytes.h"
 #include "host/io/files.h"
 
 namespace warpline {

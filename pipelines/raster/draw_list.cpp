@@ -187,7 +187,8 @@ struct DrawList::Builder {
     const Sight& before = list.previous_sights_.emplace_back(previous.sight(size, previous_nodes));
     const dmat4 world_from_view = glm::inverse(view);
     const dvec3 eye(world_from_view[3]);
-    list.eyes_.push_back({eye, projection[2][3] == 0 ? glm::normalize(dvec3(world_from_view[2])) : dvec3(0)});
+    const bool is_parallel = list.sights_.back().is_parallel();
+    list.eyes_.push_back({eye, is_parallel ? glm::normalize(dvec3(world_from_view[2])) : dvec3(0)});
     add_lights(world_from_view);
 
     raster::View& made = list.views_.emplace_back(make_view(size, projection, options));

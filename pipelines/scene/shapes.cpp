@@ -19,18 +19,18 @@ double wrapped_angle(double fraction) { return fraction < 1 ? fraction * turn : 
 Geometry parametric_surface(ivec2 quads, const std::function<dvec3(double, double)>& point) {
   Geometry surface;
   const ivec2 side = quads + 1;
-  for (i32 row = 0; row < side.y; ++row) {
-    for (i32 column = 0; column < side.x; ++column) {
-      surface.uvs.emplace_back(glm::dvec2(column, row) / glm::dvec2(quads));
-      if (row == quads.y || column == quads.x) continue;
+  for (i32 row = 0; row < quads.y; ++row) {
+    for (i32 column = 0; column < quads.x; ++column) {
       const u32 corner = row * side.x + column, below = corner + side.x;
       surface.indices.insert(surface.indices.end(), {corner, below, below + 1, corner, below + 1, corner + 1});
     }
   }
-  surface.positions.resize(surface.uvs.size());
+  surface.positions.resize(side.x * side.y);
+  surface.uvs.resize(surface.positions.size());
   for_each_index(surface.positions.size(), [&](size_t i) {
     const glm::dvec2 uv = glm::dvec2(i % side.x, i / side.x) / glm::dvec2(quads);
     surface.positions[i] = point(uv.x, uv.y);
+    surface.uvs[i] = uv;
   });
   const auto at = [&](ivec2 cell) {
     cell = glm::clamp(cell, ivec2(0), quads);

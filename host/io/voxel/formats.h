@@ -1,12 +1,11 @@
 // Voxel files. Here a grid's memory is on the host.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <functional>
 #include <iosfwd>
 #include <utility>
 
+#include "host/io/bytes.h"
 #include "pipelines/voxel/voxels.h"
 
 namespace warpline {
@@ -33,13 +32,5 @@ Voxels read_vox(std::string_view file, Up up);
 
 // Throws if any of it cannot be written.
 void write_stream(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
-
-template <class... Values>
-void append_bytes(std::string& bytes, const Values&... values) {
-  std::array<char, (sizeof values + ...)> packed;
-  char* end = packed.data();
-  ((end = std::copy_n(reinterpret_cast<const char*>(&values), sizeof values, end)), ...);
-  bytes.append(packed.data(), packed.size());
-}
 
 }  // namespace warpline
