@@ -57,8 +57,8 @@ struct Array {
     return allocate(stream, {.element = element, .meaning = meaning, .size = size, .channels = channels});
   }
 
-  static Array allocate(simt::Stream& stream, Array array) {
-    array.memory = stream.allocate<std::byte>(array.bytes()).memory();
+  static Array allocate(simt::Stream& stream, Array array, simt::Backing backing = simt::Backing::compressible) {
+    array.memory = stream.allocate<std::byte>(array.bytes(), backing).memory();
     return array;
   }
 };

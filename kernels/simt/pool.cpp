@@ -11,9 +11,9 @@ void merge_into(Frontier& frontier, const Frontier& other) {
   }
 }
 
-std::shared_ptr<void> Pool::take(size_t bytes) {
+std::shared_ptr<void> Pool::take(size_t bytes, Backing backing) {
   if (bytes == 0) return nullptr;
-  Block& block = find_or_allocate(bytes);
+  Block& block = find_or_allocate(bytes, backing);
   block.taken = block.in_this_frame = true;
   merge_into(frontier, block.last_users);
   return {block.memory.get(), [self = shared_from_this(), &block](void*) {
@@ -35,14 +35,15 @@ bool Pool::awaits(const Frontier& others) const {
   return std::ranges::all_of(others, [&](u32 launch) { return earlier[launch]; });
 }
 
-Pool::Block* Pool::find_idle(size_t bytes) {
+Pool::Block* Pool::find_idle(size_t bytes, Backing backing) {
   // Reuse orders its users, which costs more than a small block is worth.
   constexpr size_t smallest_reused = 64 << 10;
   const bool may_overlap = for_overlap_ + bytes <= most_for_overlap_;
   Block* best = nullptr;
   bool passed_over = false;
   for (Block& block : blocks_) {
-    const bool fits = block.bytes >= bytes && block.bytes / 4 <= bytes && block.bytes >= smallest_reused;
+    const bool fits =
+        block.bytes >= bytes && block.bytes / 4 <= bytes && block.bytes >= smallest_reused && block.backing == backing;
     if (!block.in_this_frame || block.taken || !fits || (best != nullptr && block.bytes >= best->bytes)) continue;
     if (may_overlap && !awaits(block.last_users)) {
       passed_over = true;
@@ -55,10 +56,11 @@ Pool::Block* Pool::find_idle(size_t bytes) {
 }
 
 // Blocks of earlier frames only stand in for the allocation that made them, so every frame decides alike.
-Pool::Block& Pool::find_or_allocate(size_t bytes) {
-  if (Block* idle = find_idle(bytes)) return *idle;
+Pool::Block& Pool::find_or_allocate(size_t bytes, Backing backing) {
+  if (Block* idle = find_idle(bytes, backing)) return *idle;
   for (Block& block : blocks_) {
-    if (!block.in_this_frame && !block.taken && block.bytes == bytes && !block.is_lent()) return block;
+    const bool is_alike = block.bytes == bytes && block.backing == backing;
+    if (!block.in_this_frame && !block.taken && is_alike && !block.is_lent()) return block;
   }
   std::shared_ptr<void> memory;
   try {
@@ -70,7 +72,7 @@ Pool::Block& Pool::find_or_allocate(size_t bytes) {
     memory = device_->allocate_bytes(bytes, backing);
     most_for_overlap_ = most;
   }
-  return blocks_.emplace_back(Block{.memory = std::move(memory), .bytes = bytes});
+  return blocks_.emplace_back(Block{.memory = std::move(memory), .bytes = bytes, .backing = backing});
 }
 
 std::shared_ptr<void> Pool::lend(const void* memory) const {

@@ -19,7 +19,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // Memory is free for reuse as soon as its handle is dropped, which is before its launches have run. So a block
   // remembers the frontier of that moment, and its next user waits for it. Within limits, a branch that would not
   // have waited gets other memory.
-  std::shared_ptr<void> take(size_t bytes);
+  std::shared_ptr<void> take(size_t bytes, Backing backing);
   // Keeps a result from being reused by later frames, for as long as the handle lives. Any thread may drop that, also
   // after the pool is gone. Null if the memory is not a block of this pool.
   std::shared_ptr<void> lend(const void* memory) const;
@@ -29,12 +29,12 @@ class Pool : public std::enable_shared_from_this<Pool> {
   size_t idle_bytes() const;
 
   Frontier frontier;
-  Backing backing = Backing::compressible;  // of new blocks
 
  private:
   struct Block {
     std::shared_ptr<void> memory;
     size_t bytes = 0;
+    Backing backing = Backing::plain;
     bool taken = false;
     bool in_this_frame = false;
     Frontier last_users;
@@ -43,8 +43,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
     bool is_lent() const { return memory.use_count() > 1; }
   };
 
-  Block& find_or_allocate(size_t bytes);
-  Block* find_idle(size_t bytes);
+  Block& find_or_allocate(size_t bytes, Backing backing);
+  Block* find_idle(size_t bytes, Backing backing);
   bool awaits(const Frontier& others) const;
 
   std::shared_ptr<Device> device_;

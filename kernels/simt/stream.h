@@ -55,12 +55,12 @@ class Stream {
 
   // Uninitialised memory. Drop the handle after the last launch that uses it, and later launches reuse it.
   template <class T>
-  Buffer<T> allocate(size_t count) {
-    return {pool_->take(count * sizeof(T)), count};
+  Buffer<T> allocate(size_t count, Backing backing = Backing::compressible) {
+    return {pool_->take(count * sizeof(T), keeps_plain_ ? Backing::plain : backing), count};
   }
 
   // Before the first frame, for callers who may pass its results to other GPUs or processes.
-  void keep_memory_plain() { pool_->backing = Backing::plain; }
+  void keep_memory_plain() { keeps_plain_ = true; }
   // See `Pool::lend`.
   std::shared_ptr<void> lend(const void* memory) const { return pool_->lend(memory); }
 
@@ -129,6 +129,7 @@ class Stream {
   Buffer<std::byte> mailbox_;
   std::unique_ptr<Executable> executable_;
   size_t scratch_budget_ = size_t{1} << 30;
+  bool keeps_plain_ = false;
   u32 replays_ = 0;
   u32 graphs_built_ = 0;
 };

@@ -50,8 +50,10 @@ bool OpaquePass::wants_attributes() const {
 }
 
 raster::DepthKey* OpaquePass::allocate_keys(simt::Stream& stream, const raster::Frame& frame) {
-  return keys_.set(Array::allocate(stream, Element::i64, Meaning::plain, frame.size, frame.sampling.samples))
-      .data<raster::DepthKey>();
+  // Conservative coverage reads a key before each atomic, which is slow in compressible memory.
+  const auto backing = frame.sampling.conservative ? simt::Backing::plain : simt::Backing::compressible;
+  const Array keys{Element::i64, Meaning::plain, frame.size, frame.sampling.samples};
+  return keys_.set(Array::allocate(stream, keys, backing)).data<raster::DepthKey>();
 }
 
 void OpaquePass::resolve(simt::Stream& stream, const raster::Frame& frame, const shading::SceneTables& scene) {

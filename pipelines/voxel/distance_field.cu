@@ -21,7 +21,9 @@ void sweep(simt::Stream& stream, const voxel::FindStretches& along_z, i32* squar
 }  // namespace
 
 Array distance_field(simt::Stream& stream, const BitGrid& bits, float voxel_size) {
-  Array field = Array::allocate(stream, Element::f32, Meaning::distance, {bits.size.z, bits.size.y, bits.size.x});
+  // Blocks write parts of cache lines, which is slow in compressible memory.
+  Array field = Array::allocate(stream, {.meaning = Meaning::distance, .size = {bits.size.z, bits.size.y, bits.size.x}},
+                                simt::Backing::plain);
   const auto stretches =
       stream.allocate<voxel::Stretch>(size_t{1} * bits.size.x * bits.size.y * bits.view().tiling.tiles.z);
   const voxel::FindStretches along_z{bits.view(), stretches.data()};
