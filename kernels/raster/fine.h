@@ -214,7 +214,8 @@ struct Fine {
       if (showing != 0) masks.transpose(tile.warp, frame.sampling, showing);
       if (looks_ahead && tile.warp.any(next.present)) prepare(tile, packed.triangle(), early);
       if constexpr (Team) {
-        merge_as_team(block, shared, tile, showing != 0 ? masks : Masks{}, current.count, (open & 1) != 0, pixels[0]);
+        if (!share_masks(block, shared, masks, showing)) continue;
+        merge_as_team(shared, tile, current.count, (open & 1) != 0, pixels[0]);
         if constexpr (teams_hide) {
           const u32 own_farthest = farthest_of(tile, pixels);
           if (tile.warp.lane == 0) shared.farthest[tile.warp.index] = own_farthest;
@@ -326,16 +327,23 @@ struct Fine {
     return warp.min(held);
   }
 
-  WL_DEVICE void merge_as_team(const simt::Block& block, Shared& shared, const Tile& tile, const Masks& masks,
-                               u32 entries, bool open, Pixel& pixel) const {
-    const u32 own = tile.warp.index, lane = tile.warp.lane;
+  // A barrier. False if the team has nothing to merge.
+  WL_DEVICE bool share_masks(const simt::Block& block, Shared& shared, const Masks& masks, u32 showing) const {
+    const auto [lane, own] = block.warp();
     WL_UNROLL
     for (u32 i = 0; i < strips_per_tile * capacity; ++i) {
       if (i % capacity < sample_count<Target::multisampled>(frame.sampling)) {
-        shared.rounds[own].covering[i / capacity][i % capacity][lane] = masks.words[i / capacity][i % capacity];
+        shared.rounds[own].covering[i / capacity][i % capacity][lane] =
+            showing != 0 ? masks.words[i / capacity][i % capacity] : 0;
       }
     }
+    if constexpr (Target::multisampled) return block.any(showing != 0);
     block.sync();
+    return true;
+  }
+
+  WL_DEVICE void merge_as_team(Shared& shared, const Tile& tile, u32 entries, bool open, Pixel& pixel) const {
+    const auto [lane, own] = tile.warp;
     WL_NO_UNROLL
     for (u32 warp = 0; warp * simt::warp_size < entries; ++warp) {
       u32 covering[capacity] = {};
