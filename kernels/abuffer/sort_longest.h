@@ -105,11 +105,13 @@ struct MergeRuns {
   };
   Segments segments;
   const MergeJob* jobs;
+  bool backwards;  // by turns, so that each merge starts on what the last left in the cache
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    const MergeJob job = jobs[block.index];
+    const u32 number = backwards ? block.count - 1 - block.index : block.index;
+    const MergeJob job = jobs[number];
     if (job.count == 0) return;
-    const u32 left = (job.before + job.count == job.total ? job.middle : jobs[block.index + 1].split) - job.split;
+    const u32 left = (job.before + job.count == job.total ? job.middle : jobs[number + 1].split) - job.split;
     const auto for_each_place = [&](auto visit) {
       WL_UNROLL
       for (u32 i = 0; i < share; ++i) {

@@ -39,12 +39,12 @@ void SegmentSorter::sort(simt::Stream& stream, const Segments& segments) {
   const auto spare_keys = stream.allocate<u32>(room), spare_payloads = stream.allocate<u32>(room);
   const LongestSegments longest{segments, queues, {spare_keys.data(), spare_payloads.data()}, room, merges};
   stream.launch_resident("sort.long", segments.items / (longest_in_registers + 1), SortLong{longest});
-  const u32 most_runs = 2 * (room / longest_for_block);
+  const u32 whole_runs = room / longest_for_block, most_runs = whole_runs + least(whole_runs, segments.count);
   const auto jobs = stream.allocate<MergeJob>(most_runs);
   for (u32 merged = 0; merged < merges; ++merged) {
     stream.launch("sort.plan", divide_up(most_runs, PlanMerges::warps),
                   PlanMerges{longest, merged, jobs.data(), most_runs});
-    stream.launch("sort.merge", most_runs, MergeRuns{segments, jobs.data()});
+    stream.launch("sort.merge", most_runs, MergeRuns{segments, jobs.data(), merged % 2 == 0});
   }
 
   stream.check(counters, [this, room, merges, strict = segments.covers_items](const std::vector<SortCounters>& seen) {
