@@ -160,9 +160,7 @@ TEST_P(VoxelModes, ParityCountsCrossings) {
   }
 }
 
-TEST_P(VoxelModes, ThinIsWhereCentreLinesAreCrossed) {
-  const ivec3 size(45, 37, 40);
-  Points points = random_triangles(5, 400, size);
+void expect_thin(const std::shared_ptr<simt::Device>& device, Points points, ivec3 size) {
   // On the far faces, the last voxel has a rule of its own.
   for (dvec3& point : points) point = glm::min(point, dvec3(size) - 0.25);
   const auto along = [&](int axis) {
@@ -173,6 +171,13 @@ TEST_P(VoxelModes, ThinIsWhereCentreLinesAreCrossed) {
   const Volume x = along(0), y = along(1), z = along(2);
   expect_on_every_path(device, points, "thin", Volume::where(size, [&](ivec3 at) { return x(at) || y(at) || z(at); }));
 }
+
+TEST_P(VoxelModes, ThinIsWhereCentreLinesAreCrossed) {
+  const ivec3 size(45, 37, 40);
+  expect_thin(device, random_triangles(5, 400, size), size);
+}
+
+TEST_P(VoxelModes, ThinOfTrianglesSmallerThanVoxels) { expect_thin(device, lumpy_ball(3, dvec3(5), 4, 40), ivec3(10)); }
 
 TEST_P(VoxelModes, ThinIsSixSeparating) {
   for (u32 seed = 0; seed < scaled(12U, 4U); ++seed) {
@@ -244,6 +249,22 @@ TEST_P(VoxelModes, SolidWithHolesIsTheWindingNumber) {
     }
     expect_solid(device, torn, size, scaled(53U, 7U));
   }
+}
+
+TEST_P(VoxelModes, SolidOfOpenShellsWithinEachOther) {
+  // Their rims are above one another, so the turns between them pass several thresholds.
+  const ivec3 size(40, 36, 300);
+  Points bowls;
+  for (u32 shell = 0; shell < 4; ++shell) {
+    const Points ball = lumpy_ball(2 * shell + 1, dvec3(0), 1, 5);
+    for (auto face = ball.begin(); face != ball.end(); face += 3) {
+      if (face->z < -0.7) continue;
+      std::transform(face, face + 3, std::back_inserter(bowls), [&](dvec3 point) {
+        return glm::round((point * (1.1 - 0.2 * shell) + 0.5) * dvec3(size) * 256.0) / 256.0;
+      });
+    }
+  }
+  expect_solid(device, bowls, size, scaled(101U, 397U));
 }
 
 TEST_P(VoxelModes, SolidOfASoup) {

@@ -155,6 +155,23 @@ struct NonzeroRule {
   }
 };
 
+// The same with the turns of an open surface.
+struct TurnsRule : NonzeroRule {
+  Turns turns;
+
+  WL_DEVICE void resolve(const simt::Block& block, Shared& shared, ivec3 corner, i32& winding, bool crossed,
+                         u32* words) const {
+    ivec3 voxel = corner + ivec3(block.warp().lane, block.warp_index, 0);
+    WL_NO_UNROLL
+    for (u32 layer = 0; layer < layers && voxel.z < turns.tiling.size.z; ++layer, voxel.z += tile_side) {
+      const u32 count = crossed ? least(shared.counts[layer][block.thread], word_crossings) : 0;
+      words[layer * column_lines + block.thread] =
+          turns.inside_word(voxel, shared.crossings[layer][block.thread], count, 0, winding);
+    }
+    if (crossed) clear(shared, block.thread);
+  }
+};
+
 // Any number of crossings, and the turns of an open surface.
 struct WindingRule {
   static constexpr i32 depth_bits = tile_bits;

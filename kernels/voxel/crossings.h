@@ -59,6 +59,8 @@ struct Crossings {
     return box.clipped_to({ivec3(0), size});
   }
 
+  WL_DEVICE bool meets_lines(const Triangle& triangle) const { return !box_of(triangle).empty(); }
+
   static WL_DEVICE Piece piece(const Triangle& triangle, const Box& box, u32 /*index*/) { return {triangle, box}; }
 
   template <class Number, class Sink>
@@ -105,6 +107,11 @@ struct Thin {
   ivec3 size;
 
   WL_DEVICE Box box_of(const Triangle& triangle) const { return Conservative{size}.box_of(triangle); }
+
+  static WL_DEVICE bool meets_lines(const Triangle& triangle) {
+    const ivec3 spans(glm::notEqual(next_centre(triangle.lowest()), next_centre(triangle.highest())));
+    return spans.x + spans.y + spans.z >= 2;
+  }
 
   WL_DEVICE Piece piece(Triangle triangle, Box box, u32 turns) const {
     ivec3 sides = size;

@@ -34,8 +34,13 @@ struct alignas(16) Curtain {
 
 struct Curtains {
   Curtain* all;
-  Extent* groups;  // of 32, which are all whole
+  Extent* groups;  // of 32 places each
   u32 group_count;
+
+  // A warp sums a group's curtains one after another, so few edges are spread thinly, for more warps to share.
+  static WL_DEVICE u32 in_each_group(size_t edges) {
+    return 1U << highest_bit(static_cast<u32>(clamped<size_t>(edges / 64, 8, simt::warp_size)));
+  }
 };
 
 // atan2 within 2e-6, from operations that give the same bits everywhere. The sign of a zero `y` counts.
@@ -130,8 +135,9 @@ struct HangCurtains {
   VertexShader shader;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
-    const u32 index = block.index * threads + block.thread;
-    const Curtain curtain = curtains.all[index] = index < count ? hang(edges[index]) : Curtain{};
+    const u32 each = Curtains::in_each_group(count), index = block.index * each + block.thread;
+    const Curtain curtain = all_of(block.thread < each, index < count) ? hang(edges[index]) : Curtain{};
+    curtains.all[block.index * threads + block.thread] = curtain;
     const auto highest = [&](i32 value) {
       return static_cast<i32>(block.warp().max(value + max_coordinate)) - max_coordinate;
     };

@@ -1,8 +1,8 @@
 // Drawing straight into a dense grid of fewer than 2^32 words.
 #pragma once
 
-#include "kernels/voxel/crossings.h"
 #include "kernels/voxel/footprint.h"
+#include "kernels/voxel/turns.h"
 
 namespace warpline::voxel {
 
@@ -71,6 +71,7 @@ struct FillLines {
   static constexpr u32 threads = 256;
   using Shared = simt::NoShared;
   LineCrossings crossings;
+  Turns turns;
   Bits bits;
 
   WL_DEVICE u32 blocks() const { return bits.tiling.count() * (tile_words / threads); }
@@ -83,7 +84,8 @@ struct FillLines {
     if (word != 0) {
       const u32* line = crossings.line_of(at);
       i32 winding = 0;
-      word &= nonzero_word(reinterpret_cast<const u16*>(line + 1), least(*line, crossings.room()), at.z, winding);
+      word &=
+          turns.inside_word(at, reinterpret_cast<const u16*>(line + 1), least(*line, crossings.room()), at.z, winding);
     }
     bits.words[index] = word;
   }

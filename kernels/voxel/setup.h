@@ -110,8 +110,8 @@ struct Setup : SetupArguments {
       if (unit.looks_fine(warp, count)) {
         return unit.draw_specks(warp, vertices, count, coverage.size, space.cells, sink);
       }
-    } else if constexpr (Coverage::projects_along_z) {
-      const auto meets_lines = [&](const Triangle& triangle) { return !coverage.box_of(triangle).empty(); };
+    } else if constexpr (requires { &Coverage::meets_lines; }) {
+      const auto meets_lines = [&](const Triangle& triangle) { return coverage.meets_lines(triangle); };
       if (unit.looks_fine(warp, count)) return unit.sift(warp, count, meets_lines);
     }
     return count;

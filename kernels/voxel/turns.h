@@ -2,7 +2,7 @@
 // halves, odd only where it is within the tolerance of an odd half.
 #pragma once
 
-#include "kernels/voxel/grid.h"
+#include "kernels/voxel/crossings.h"
 
 namespace warpline::voxel {
 
@@ -65,6 +65,32 @@ struct Turns {
       WL_UNROLL
       for (i32 z = 0; z < TurnLeaf::side; ++z) halves[z] += (line >> z & 1) << plane;
     }
+  }
+
+  // As `nonzero_word`, for the centres from `voxel` on that are inside.
+  template <class Packed>
+  WL_DEVICE u32 inside_word(ivec3 voxel, const Packed* crossings, u32 count, i32 start, i32& winding) const {
+    const OfTile tile = around(voxel);
+    if (all_of(tile.leaves == nullptr, tile.halves == 0)) return nonzero_word(crossings, count, start, winding);
+    if (all_of(tile.leaves == nullptr, count == 0)) return is_inside(winding, tile.halves) ? ~0U : 0;
+    const i32 below = winding;
+    u32 word = 0;
+    WL_NO_UNROLL
+    for (i32 first = 0; first < tile_side; first += TurnLeaf::side) {
+      i32 halves[TurnLeaf::side];
+      read_line(tile, voxel + ivec3(0, 0, first), halves);
+      winding = below;
+      WL_NO_UNROLL
+      for (u32 i = 0; i < count; ++i) {
+        const i32 height = crossings[i] / 2 - start - first, change = crossings[i] % 2 * 2 - 1;
+        WL_UNROLL
+        for (i32 z = 0; z < TurnLeaf::side; ++z) halves[z] += z >= height ? 2 * change : 0;
+        winding += change;
+      }
+      WL_UNROLL
+      for (i32 z = 0; z < TurnLeaf::side; ++z) word |= is_inside(below, halves[z]) ? 1U << (first + z) : 0;
+    }
+    return word;
   }
 };
 

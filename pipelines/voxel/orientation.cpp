@@ -158,15 +158,16 @@ struct PlacedEdge {
 };
 
 // Halves the list by x or by y, whichever spreads more, down to the groups that the kernels test together.
-void gather_neighbours(std::span<PlacedEdge> edges) {
-  if (edges.size() <= simt::warp_size) return;
+void gather_neighbours(std::span<PlacedEdge> edges, size_t group) {
+  if (edges.size() <= group) return;
   Bounds bounds;
   for (const PlacedEdge& edge : edges) bounds.add(edge.start);
   const int axis = bounds.high.x - bounds.low.x > bounds.high.y - bounds.low.y ? 0 : 1;
-  const size_t half = divide_up<size_t>(edges.size() / 2, simt::warp_size) * simt::warp_size;
+  const size_t half = divide_up(edges.size() / 2, group) * group;
   std::ranges::nth_element(edges, edges.begin() + static_cast<std::ptrdiff_t>(half), {},
                            [&](const PlacedEdge& edge) { return edge.start[axis]; });
-  tbb::parallel_for(0, 2, [&](int side) { gather_neighbours(side == 0 ? edges.first(half) : edges.subspan(half)); });
+  tbb::parallel_for(0, 2,
+                    [&](int side) { gather_neighbours(side == 0 ? edges.first(half) : edges.subspan(half), group); });
 }
 
 }  // namespace
@@ -188,7 +189,7 @@ Orientation orient(const std::vector<const Instance*>& instances, const std::vec
       open.push_back({mesh.positions[mesh.start(first)], {first / 3, static_cast<i32>(first % 3), weight}});
     }
   });
-  gather_neighbours(open);
+  gather_neighbours(open, voxel::Curtains::in_each_group(open.size()));
   for (const PlacedEdge& placed : open) result.boundary.push_back(placed.edge);
   return result;
 }

@@ -12,6 +12,10 @@ inline bool stays_in_cache(const Grid& grid, bool crossings) {
 
 // Past so many, the launch after setup is slower than binning.
 inline constexpr u32 most_parcels = 1 << 17;
+// Thin coverage draws each parcel three times.
+inline u32 most_thin_parcels(u64 primitives) {
+  return static_cast<u32>(clamped<u64>(primitives / 64, 4096, most_parcels));
+}
 // Binned spans take no atomics in device memory, and win sooner.
 inline u32 most_carved_parcels(const Grid& grid) { return stays_in_cache(grid, false) ? 1 << 15 : 1 << 13; }
 
@@ -41,11 +45,14 @@ inline u32 most_columns(u64 primitives, u32 part_bits) {
   return static_cast<u32>(clamped<u64>(primitives / 128, 1024 << part_bits, 1 << 16));
 }
 
+// With more open edges, their sums take so long that a quicker fill is not worth the risk of a replay.
+inline constexpr size_t most_replayed_edges = 2048;
+
 // For a level of an open solid's octree with few cells, or in which some have thousands of curtains to sum.
 inline bool takes_wide_blocks(u32 cells, u32 curtain_groups) { return curtain_groups > (cells <= 2048 ? 4 : 256); }
 
 inline u32 leaf_slices(size_t leaves, u32 curtain_groups) {
-  return static_cast<u32>(clamped<size_t>(least<size_t>(8192 / leaves, curtain_groups / 8), 1, 256));
+  return static_cast<u32>(clamped<size_t>(least<size_t>(8192 / leaves, curtain_groups / 4), 1, 256));
 }
 
 // With room for so many, the first frame of a grid up to 512^3 is seldom made twice.

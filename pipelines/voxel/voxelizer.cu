@@ -31,6 +31,7 @@ struct Voxelizer::Frame {
     if (options.fills() && !carves && !is_flat) return voxel_policy::stays_in_cache(subject.grid(), true);
     const u32 parcels = owner.binners_[turns].parcels(primitives, tiling.size);
     if (carves) return parcels <= voxel_policy::most_carved_parcels(subject.grid());
+    if (options.mode == VoxelMode::thin && parcels > voxel_policy::most_thin_parcels(primitives)) return false;
     if (voxel_policy::stays_in_cache(subject.grid(), false)) return parcels <= voxel_policy::most_parcels;
     return voxel_policy::has_small_triangles(subject.grid(), primitives, parcels);
   }
@@ -108,7 +109,17 @@ struct Voxelizer::Frame {
     if (!subject.is_oriented()) throw std::logic_error("a solid needs an oriented subject");
     const std::pair key(primitives, grid.bits.size);
     if (std::exchange(owner.crowding_of_, key) != key) owner.crowding_ = Crowding::none;
-    if (subject.boundary().size() != 0 || owner.crowding_ == Crowding::words) return fill_by_winding();
+    if (subject.boundary().size() > voxel_policy::most_replayed_edges) owner.crowding_ = Crowding::words;
+
+    // The crossings are found beside the turns.
+    const simt::Frontier start = stream.frontier();
+    const HeldTurns turns = sum_turns();
+    const simt::Frontier summed = std::exchange(stream.frontier(), start);
+    if (owner.crowding_ == Crowding::words) {
+      const Binner::Bins bins = bin_crossings<voxel::WindingRule>();
+      simt::merge_into(stream.frontier(), summed);
+      return fill(bins, voxel::WindingRule{turns});
+    }
 
     const ivec3 size = grid.bits.size;
     const voxel::Tiling tiling = whole_depth(size);
@@ -121,12 +132,15 @@ struct Voxelizer::Frame {
       crowded = {{memory.memory(), memory.data() + lines * line_words}, 1};
       const voxel::LineCrossings crossings{memory.data(), line_words, static_cast<u32>(size.x), crowded.data()};
       draw_directly<voxel::Crossings>(tiling, memory, crossings);
-      const voxel::FillLines fill_lines{crossings, grid.writer.bits};
+      simt::merge_into(stream.frontier(), summed);
+      const voxel::FillLines fill_lines{crossings, turns, grid.writer.bits};
       stream.launch("voxel.fine", fill_lines.blocks(), fill_lines);
     } else {
       const Binner::Bins bins = bin_crossings<voxel::NonzeroRule>();
       crowded = {{bins.counters.memory(), &bins.queues.counters->crowded}, 1};
-      fill(bins, voxel::NonzeroRule{crowded.data()});
+      simt::merge_into(stream.frontier(), summed);
+      const voxel::NonzeroRule rule{crowded.data()};
+      turns.tiles == nullptr ? fill(bins, rule) : fill(bins, voxel::TurnsRule{rule, turns});
     }
     stream.check(crowded, [&crowding = owner.crowding_, by_lines](const std::vector<u32>& flag) {
       if (flag[0] != 0) crowding = by_lines ? Crowding::lines : Crowding::words;
@@ -135,22 +149,14 @@ struct Voxelizer::Frame {
   }
 
   HeldTurns sum_turns() {
-    const auto groups = static_cast<u32>(divide_up<size_t>(subject.boundary().size(), simt::warp_size));
+    const size_t edges = subject.boundary().size();
+    const auto groups = static_cast<u32>(divide_up<size_t>(edges, voxel::Curtains::in_each_group(edges)));
     if (groups == 0) return {};
     const auto all = stream.allocate<voxel::Curtain>(size_t{groups} * simt::warp_size);
     const auto extents = stream.allocate<voxel::Extent>(groups);
     const voxel::Curtains curtains{all.data(), extents.data(), groups};
     options.vertices->hang_curtains(stream, subject.meshes(stream), subject.boundary(), curtains);
     return owner.turns_.sum(stream, curtains, grid.bits.size);
-  }
-
-  void fill_by_winding() {
-    const simt::Frontier start = stream.frontier();
-    const Binner::Bins bins = bin_crossings<voxel::WindingRule>();
-    const simt::Frontier binned = std::exchange(stream.frontier(), start);
-    const HeldTurns turns = sum_turns();
-    simt::merge_into(stream.frontier(), binned);
-    fill(bins, voxel::WindingRule{turns});
   }
 
   Binner::Bins draw_spans(const voxel::Tiling& tiling, const simt::Buffer<u32>& memory, const voxel::HiddenSpans& spans,

@@ -74,7 +74,7 @@ class Voxelizer {
   GridStore store_;
   std::array<Binner, 3> binners_;
   TurnSummer turns_;
-  // Where a closed solid had more crossings than its quicker methods hold, and for which mesh and grid.
+  // Where a solid had more crossings than its quicker methods hold, and for which mesh and grid.
   enum class Crowding : u8 { none, lines, words } crowding_ = Crowding::none;
   std::pair<u64, ivec3> crowding_of_;
 };
