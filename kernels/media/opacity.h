@@ -12,13 +12,16 @@ namespace warpline::media {
 
 // Runs with any number of blocks. `box` starts as zeros.
 struct BoundParticles {
-  static constexpr u32 threads = 256;
-  using Shared = simt::NoShared;
+  static constexpr u32 threads = 1024;
+  struct Shared {
+    raster::MeshSurvey of_warp[simt::warp_size];
+  };
   Particles particles;
   mat3 light_from_world;
   raster::MeshSurvey* box;
 
-  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+  WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
+    const simt::Warp warp = block.warp();
     raster::MeshSurvey seen{};
     for (u32 id = block.index * threads + block.thread; id < particles.count; id += block.count * threads) {
       const vec4 sphere = particles.spheres[id].value;
@@ -26,10 +29,15 @@ struct BoundParticles {
       seen.add(light_from_world * vec3(sphere) - sphere.w);
       seen.add(light_from_world * vec3(sphere) + sphere.w);
     }
-    seen.add_lanes(block.warp());
+    seen.add_lanes(warp);
+    if (warp.lane == 0) shared.of_warp[warp.index] = seen;
+    block.sync();
+    if (warp.index != 0) return;
+    seen = shared.of_warp[warp.lane];
+    seen.add_lanes(warp);
     WL_UNROLL
     for (u32 word = 0; word < raster::MeshSurvey::not_finite; ++word) {
-      if (block.warp().lane == word) simt::atomic_max(&box->at[word], seen.at[word]);
+      if (warp.lane == word) simt::atomic_max(&box->at[word], seen.at[word]);
     }
   }
 };
@@ -77,8 +85,9 @@ struct Harmonics {
   static constexpr u32 count = 8;
   vec2 terms[count];
 
+  static WL_DEVICE vec2 of_turns(float turns) { return sampling::on_circle(turns - rintf(turns)); }
+
   static WL_DEVICE Harmonics at(float depth, u32 first) {
-    const auto of_turns = [](float turns) { return sampling::on_circle(turns - rintf(turns)); };
     const vec2 next = of_turns(depth);
     Harmonics made;
     made.terms[0] = of_turns(depth * static_cast<float>(first));
@@ -130,42 +139,80 @@ struct OpacityMap {
   u32 last_harmonic;
   ExactMap exact;
 
-  // The share of the light that reaches a point, or the near side of a sphere about it.
-  WL_DEVICE float at(vec3 world, float radius = 0) const {
+  // In the map, of a point or of the near side of a sphere about it.
+  WL_DEVICE vec3 place_of(vec3 world, float radius) const {
     const MapFrame::Place place = frame.place(world);
-    const float depth = saturate(place.at.z - radius * place.depths);
-    if (series == nullptr) return expf(-exact.optical_depth(vec2(place.at), depth));
+    return {vec2(place.at), saturate(place.at.z - radius * place.depths)};
+  }
+
+  // The optical depth from every `step`th pair of harmonics, starting at the `first`.
+  WL_DEVICE float sum_pairs(vec3 place, u32 first, u32 step) const {
+    constexpr u32 pairs = Harmonics::count / 2;
+    const auto integral = [&](u32 harmonic, vec2 term) {
+      if (harmonic == 0) return term.x * place.z;
+      const vec2 basis = Harmonics::of_turns(place.z * static_cast<float>(harmonic));
+      return (term.x * basis.y + term.y * (1 - basis.x)) / (shading::pi * static_cast<float>(harmonic));
+    };
     float sum = 0;
-    for (u32 first = 0; first <= last_harmonic; first += Harmonics::count) {
-      const Pixels<const Coefficients> map{series + size_t{first} / Harmonics::count * frame.side * frame.side,
-                                           ivec2(frame.side)};
-      Coefficients held{};
-      screen::visit_bilinear(vec2(place.at), map.size,
-                             [&](ivec2 texel, float share) { held.add(Coefficients(map[texel]), share); });
-      const Harmonics basis = Harmonics::at(depth, first);
-      WL_UNROLL
-      for (u32 i = 0; i < Harmonics::count; ++i) {
-        const u32 harmonic = first + i;
-        if (harmonic > last_harmonic) break;
-        const float integral = held.terms[i].x * basis.terms[i].y + held.terms[i].y * (1 - basis.terms[i].x);
-        sum += harmonic == 0 ? held.terms[i].x * depth : integral / (shading::pi * static_cast<float>(harmonic));
-      }
+    WL_NO_UNROLL
+    for (u32 pair = first; 2 * pair <= last_harmonic; pair += step) {
+      const Pixels<const Coefficients> map{series + size_t{pair} / pairs * frame.side * frame.side, ivec2(frame.side)};
+      vec4 terms(0);
+      screen::visit_bilinear(vec2(place), map.size, [&](ivec2 texel, float share) {
+        terms += Aligned4(reinterpret_cast<const Aligned4*>(&map[texel])[pair % pairs]).value * share;
+      });
+      sum += integral(2 * pair, {terms.x, terms.y});
+      if (2 * pair < last_harmonic) sum += integral(2 * pair + 1, {terms.z, terms.w});
     }
-    return expf(-fmaxf(sum, 0));
+    return sum;
+  }
+
+  static WL_DEVICE float transmittance(float optical_depth) { return expf(-fmaxf(optical_depth, 0)); }
+
+  // The share of the light that reaches a point.
+  WL_DEVICE float at(vec3 world) const {
+    const vec3 place = place_of(world, 0);
+    return transmittance(series != nullptr ? sum_pairs(place, 0, 1) : exact.optical_depth(vec2(place), place.z));
   }
 };
 
 struct LightParticles {
+  static constexpr u32 threads = 256, sharers = Harmonics::count / 2;
+  using Shared = simt::NoShared;
   Particles particles;
   OpacityMap map;
   vec3 sun, sky;
   Aligned4* colors;
   float* transmittances;
 
-  WL_DEVICE void operator()(size_t id) const {
-    const vec4 sphere = particles.spheres[id].value;
-    const float lit = transmittances[id] = particles.is_valid(id) ? map.at(sphere, sphere.w) : 1;
+  WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
+    const u32 id = block.index * threads + block.thread;
+    const bool is_valid = id < particles.count && particles.is_valid(id);
+    const vec4 sphere = is_valid ? particles.spheres[id].value : vec4(0);
+    const vec3 place = map.place_of(sphere, sphere.w);
+    float optical_depth = 0;
+    if (map.series != nullptr) {
+      optical_depth = sum_together(block.warp(), place);
+    } else if (is_valid) {
+      optical_depth = map.exact.optical_depth(vec2(place), place.z);
+    }
+    if (id >= particles.count) return;
+    const float lit = transmittances[id] = is_valid ? OpacityMap::transmittance(optical_depth) : 1;
     colors[id] = {particles.colors[id].value * vec4(sun * (lit / shading::pi) + sky, 1)};
+  }
+
+  // Particles lie anywhere in the map, so a few lanes take theirs in turn, and read each texel in one access.
+  WL_DEVICE float sum_together(const simt::Warp& warp, vec3 place) const {
+    const u32 member = warp.lane % sharers;
+    float own = 0;
+    WL_UNROLL
+    for (u32 turn = 0; turn < sharers; ++turn) {
+      float sum = map.sum_pairs(warp.shuffle_value(place, warp.lane - member + turn), member, sharers);
+      WL_UNROLL
+      for (u32 step = 1; step < sharers; step *= 2) sum += warp.shuffle_value(sum, warp.lane ^ step);
+      if (turn == member) own = sum;
+    }
+    return own;
   }
 };
 

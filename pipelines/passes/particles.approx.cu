@@ -94,7 +94,7 @@ class LightParticles final : public MediumShadowPass {
     const auto box = allocate_zeros<raster::MeshSurvey>(stream, "particles.bound", 1);
     media::OpacityMap map{{glm::transpose(sampling::basis_about(sun_.direction)), box.data(), side_}};
     const u32 blocks =
-        least(divide_up(particles.count, media::BoundParticles::threads), 4 * stream.device().processors());
+        least(divide_up(particles.count, media::BoundParticles::threads), 2 * stream.device().processors());
     stream.launch("particles.bound", blocks, media::BoundParticles{particles, map.frame.light_from_world, box.data()});
     const Splats splats = Splats::make(stream, particles.count, method_ == Method::exact, [&](media::KeyedSplats out) {
       stream.for_each("particles.bound", particles.count, media::ProjectToLight{particles, map.frame, out});
@@ -104,10 +104,9 @@ class LightParticles final : public MediumShadowPass {
                                                  : sum_series(stream, tiled, particles.colors, map);
     const Array& transmittances =
         transmittances_.set(Array::allocate(stream, Array::list(Element::f32, particles.count)));
-    stream.for_each(
-        "particles.light", particles.count,
-        media::LightParticles{particles, map, sun_.intensity, sky_, allocate_rows(stream, colors_, particles.count),
-                              transmittances.data<float>()});
+    stream.launch("particles.light", divide_up(particles.count, media::LightParticles::threads),
+                  media::LightParticles{particles, map, sun_.intensity, sky_,
+                                        allocate_rows(stream, colors_, particles.count), transmittances.data<float>()});
     shadow_surfaces(stream, "particles.shadow", dmat4(1), map);
   }
 
