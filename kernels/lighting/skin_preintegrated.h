@@ -109,7 +109,7 @@ struct PreintegratedSkin {
   }
 
   WL_DEVICE vec3 change_of(ivec2 pixel, const Point& point) const {
-    return skin.surfaces.surface(pixel).diffuse_of({point.sums});
+    return skin.surfaces.surface(pixel).diffuse_of({point.sums, vec3(0), vec3(0)});
   }
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {

@@ -66,7 +66,12 @@ WL_DEVICE float grazing_share(float cosine) {
 
 // Sums over lights, which hold none of the surface's colours.
 struct Gathered {
-  vec3 diffuse{0}, specular{0}, grazing{0};
+  vec3 diffuse, specular, grazing;
+
+  // With default member values instead, nvcc 13 prints "Invalid bitcast".
+  WL_DEVICE Gathered() : Gathered(vec3(0), vec3(0), vec3(0)) {}
+  WL_DEVICE Gathered(vec3 diffuse, vec3 specular, vec3 grazing)
+      : diffuse(diffuse), specular(specular), grazing(grazing) {}
 
   WL_DEVICE Gathered operator+(const Gathered& more) const {
     return {diffuse + more.diffuse, specular + more.specular, grazing + more.grazing};
