@@ -145,13 +145,21 @@ struct ProgramTarget {
   }
 
   WL_DEVICE void merge(const Frame& frame, Pixel& pixel, const Hit<capacity>& hit, const Prepared& prepared) const {
+    // Conservative coverage takes this target even with one sample.
+    if (Multisampled && samples(frame) == 1) return merge_samples<1>(frame, pixel, hit, prepared);
+    merge_samples<capacity>(frame, pixel, hit, prepared);
+  }
+
+  template <u32 Most>
+  WL_DEVICE void merge_samples(const Frame& frame, Pixel& pixel, const Hit<capacity>& hit,
+                               const Prepared& prepared) const {
     const DepthStencil& state = program.depth_stencil;
     const bool stencils = Tests && state.stencils.samples != nullptr;
     const u32 read_mask = state.stencil.read_mask;
     // Leaving the loop costs as much as a test, so it is tried only once.
     const auto for_each_sample = [&](auto visit) {
       WL_UNROLL
-      for (u32 i = 0; i < capacity; ++i) {
+      for (u32 i = 0; i < Most; ++i) {
         if (i == 4 && samples(frame) <= 4) break;
         visit(i, hit.keys[i], pixel.samples[i]);
       }
@@ -178,12 +186,12 @@ struct ProgramTarget {
     u32 pending = covered & hit.coverage & (stencils ? ~0U : depth_passed);
     const bool per_sample = Multisampled && program.per_sample;
     while (pending != 0) {
-      const u32 first = Multisampled ? lowest_bit(pending) : 0;
+      const u32 first = Most > 1 ? lowest_bit(pending) : 0;
       u32 coverage = per_sample ? 1U << first : pending;
       pending = per_sample ? pending ^ coverage : 0;
       DepthKey key = hit.keys[0];
       WL_UNROLL
-      for (u32 i = 1; i < capacity; ++i) key = i == first ? hit.keys[i] : key;
+      for (u32 i = 1; i < Most; ++i) key = i == first ? hit.keys[i] : key;
       const auto output = prepared.shade(program.fragment, frame, hit.pixel,
                                          per_sample ? frame.sampling.offset(first) : ivec2(0), key, coverage);
       if (stencils) {
