@@ -8,7 +8,7 @@
 
 namespace warpline::media {
 
-WL_DEVICE float optical_depth_of(float alpha) { return -logf(1 - fminf(alpha, 0.999F)); }
+WL_DEVICE float clearness_of(float alpha) { return fmaxf(1 - alpha, 0.001F); }
 
 struct ExactMap {
   static constexpr u32 span = 32, spans_in_run = TileLists::run / span;  // pairs from one mark to the next
@@ -17,7 +17,7 @@ struct ExactMap {
     float per_texel, alpha;
 
     WL_DEVICE float optical_depth(vec2 texel) const {
-      return optical_depth_of(alpha * falloff_at(texel.x * per_texel - centre.x, texel.y * per_texel - centre.y));
+      return -logf(clearness_of(alpha * falloff_at(texel.x * per_texel - centre.x, texel.y * per_texel - centre.y)));
     }
   };
   TileLists lists;

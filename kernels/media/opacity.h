@@ -87,10 +87,10 @@ struct Harmonics {
 
   static WL_DEVICE vec2 of_turns(float turns) { return sampling::on_circle(turns - rintf(turns)); }
 
-  static WL_DEVICE Harmonics at(float depth, u32 first) {
+  static WL_DEVICE Harmonics at(float depth, u32 first, float amplitude) {
     const vec2 next = of_turns(depth);
     Harmonics made;
-    made.terms[0] = of_turns(depth * static_cast<float>(first));
+    made.terms[0] = of_turns(depth * static_cast<float>(first)) * amplitude;
     WL_UNROLL
     for (u32 i = 1; i < count; ++i) made.terms[i] = sampling::rotated(made.terms[i - 1], next);
     return made;
@@ -119,13 +119,14 @@ struct SumHarmonics {
   static WL_DEVICE float limit(ivec2 /*texel*/) { return unlimited; }
 
   WL_DEVICE Paint paint(u32 id, const Splat& splat, float dimming) const {
-    return {saturate(colors[id].value.a) * dimming, Harmonics::at(splat.distance, first)};
+    constexpr float depth_per_doubling = -0.69314718F;  // in the basis, it costs nothing for each texel
+    return {saturate(colors[id].value.a) * dimming, Harmonics::at(splat.distance, first, depth_per_doubling)};
   }
 
   static WL_DEVICE float fade(const Paint& /*paint*/, float /*limit*/) { return 1; }
 
   static WL_DEVICE void add(Sum& sum, const Paint& paint, float share) {
-    sum.add(paint.basis, optical_depth_of(paint.alpha * share));
+    sum.add(paint.basis, log2f(clearness_of(paint.alpha * share)));
   }
 
   static WL_DEVICE bool is_settled(const Sum& /*sum*/) { return false; }
@@ -169,36 +170,43 @@ struct OpacityMap {
 
   static WL_DEVICE float transmittance(float optical_depth) { return expf(-fmaxf(optical_depth, 0)); }
 
-  // The share of the light that reaches a point.
-  WL_DEVICE float at(vec3 world) const {
-    const vec3 place = place_of(world, 0);
+  // The share of the light that reaches that place.
+  WL_DEVICE float at(vec3 world, float radius = 0) const {
+    const vec3 place = place_of(world, radius);
     return transmittance(series != nullptr ? sum_pairs(place, 0, 1) : exact.optical_depth(vec2(place), place.z));
   }
 };
 
-struct LightParticles {
-  static constexpr u32 threads = 256, sharers = Harmonics::count / 2;
-  using Shared = simt::NoShared;
+struct ParticleLighting {
   Particles particles;
   OpacityMap map;
   vec3 sun, sky;
   Aligned4* colors;
   float* transmittances;
 
+  WL_DEVICE void store(size_t id, float lit) const {
+    transmittances[id] = lit;
+    colors[id] = {particles.colors[id].value * vec4(sun * (lit / shading::pi) + sky, 1)};
+  }
+};
+
+struct LightExactly : ParticleLighting {
+  WL_DEVICE void operator()(size_t id) const {
+    const vec4 sphere = particles.spheres[id].value;
+    store(id, particles.is_valid(id) ? map.at(sphere, sphere.w) : 1);
+  }
+};
+
+struct LightBySeries : ParticleLighting {
+  static constexpr u32 threads = 256, sharers = Harmonics::count / 2;
+  using Shared = simt::NoShared;
+
   WL_DEVICE void operator()(simt::Block& block, Shared& /*shared*/) const {
     const u32 id = block.index * threads + block.thread;
     const bool is_valid = id < particles.count && particles.is_valid(id);
     const vec4 sphere = is_valid ? particles.spheres[id].value : vec4(0);
-    const vec3 place = map.place_of(sphere, sphere.w);
-    float optical_depth = 0;
-    if (map.series != nullptr) {
-      optical_depth = sum_together(block.warp(), place);
-    } else if (is_valid) {
-      optical_depth = map.exact.optical_depth(vec2(place), place.z);
-    }
-    if (id >= particles.count) return;
-    const float lit = transmittances[id] = is_valid ? OpacityMap::transmittance(optical_depth) : 1;
-    colors[id] = {particles.colors[id].value * vec4(sun * (lit / shading::pi) + sky, 1)};
+    const float optical_depth = sum_together(block.warp(), map.place_of(sphere, sphere.w));
+    if (id < particles.count) store(id, is_valid ? OpacityMap::transmittance(optical_depth) : 1);
   }
 
   // Particles lie anywhere in the map, so a few lanes take theirs in turn, and read each texel in one access.

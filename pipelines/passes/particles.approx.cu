@@ -104,9 +104,18 @@ class LightParticles final : public MediumShadowPass {
                                                  : sum_series(stream, tiled, particles.colors, map);
     const Array& transmittances =
         transmittances_.set(Array::allocate(stream, Array::list(Element::f32, particles.count)));
-    stream.launch("particles.light", divide_up(particles.count, media::LightParticles::threads),
-                  media::LightParticles{particles, map, sun_.intensity, sky_,
-                                        allocate_rows(stream, colors_, particles.count), transmittances.data<float>()});
+    const media::ParticleLighting lighting{particles,
+                                           map,
+                                           sun_.intensity,
+                                           sky_,
+                                           allocate_rows(stream, colors_, particles.count),
+                                           transmittances.data<float>()};
+    if (method_ == Method::exact) {
+      stream.for_each("particles.light", particles.count, media::LightExactly{lighting});
+    } else {
+      stream.launch("particles.light", divide_up(particles.count, media::LightBySeries::threads),
+                    media::LightBySeries{lighting});
+    }
     shadow_surfaces(stream, "particles.shadow", dmat4(1), map);
   }
 
