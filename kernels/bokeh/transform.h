@@ -178,9 +178,9 @@ template <bool Tall>
 struct FilterColumns {
   static constexpr u32 threads = Spectra::group * fft_radix;
   static constexpr u32 blocks_per_processor = Tall ? 3 : 4;
+  static constexpr bool needs_all_cache = !Tall;  // each tile reads the filter again
   struct Shared {
-    Complex exchange[fft_length * Spectra::group];
-    Complex sums[Tall ? fft_radix * threads : 1];
+    Complex matrices[Tall ? 2 : 1][fft_length * Spectra::group];
   };
   Spectra spectra;
   Spectra filter;  // without points, the columns are only transformed and scaled, which makes a filter
@@ -194,6 +194,7 @@ struct FilterColumns {
     const auto thread = static_cast<i32>(block.thread / group), member = static_cast<i32>(block.thread % group);
     const i32 frequency = static_cast<i32>(block.index % Spectra::groups) * group + member;
     Complex* column = spectra.at(0, plane, thread, frequency);
+    Complex *const exchange = shared.matrices[0] + member, *const sums = shared.matrices[Tall ? 1 : 0] + block.thread;
     const auto sync = [&] { block.sync(); };
 
     WL_NO_UNROLL
@@ -209,22 +210,22 @@ struct FilterColumns {
         }
         // Loaded each time: the compiler would otherwise keep all its powers, in local memory.
         const Complex step = roots[4 * thread];
-        transform256<-1, stride, group>(points, thread, {1, 0}, step.conjugate(), shared.exchange + member, sync);
+        transform256<-1, stride, group>(points, thread, {1, 0}, step.conjugate(), exchange, sync);
         if (filter.points == nullptr) break;
         const Complex* response = filter.at(piece, plane % filter.channels, thread, frequency);
         WL_UNROLL
         for (i32 i = 0; i < fft_radix; ++i) {
           points[i] = points[i] * response[i * stride];
-          if (Tall && piece != 0) points[i] = points[i] + shared.sums[i * threads + block.thread];
+          if (Tall && piece != 0) points[i] = points[i] + sums[i * threads];
         }
         if (piece + 1 == (Tall ? pieces : 1)) break;
         WL_UNROLL
-        for (i32 i = 0; i < fft_radix; ++i) shared.sums[i * threads + block.thread] = points[i];
+        for (i32 i = 0; i < fft_radix; ++i) sums[i * threads] = points[i];
         sync();
       }
       if (filter.points != nullptr) {
         // Transposed, so that each thread writes where it has just read, and needs no barrier for it.
-        transform256<1, group, stride>(points, thread, {1, 0}, roots[4 * thread], shared.exchange + member, sync);
+        transform256<1, group, stride>(points, thread, {1, 0}, roots[4 * thread], exchange, sync);
       } else {
         WL_UNROLL
         for (Complex& point : points) point = point * Complex{1.0 / (fft_length * fft_length), 0};
@@ -256,6 +257,10 @@ struct RestoreRows : RowLayout {
     float* own = staged(shared, line.slot) + line.thread;
     restore(block, shared, points, [&](i32 i, float value) { own[i * fft_radix] = value; });
     block.sync();
+    static_assert(Spectra::group * sizeof(Complex) == simt::line_bytes);
+    for (i32 group = line.thread; group < Spectra::groups && line.row < rows; group += fft_radix) {
+      simt::discard_line(spectra.at(line.strip, line.channel, line.row, group * Spectra::group));
+    }
     const View::Place place = out.place(block.thread);
     bool doubted = false;
     for (i32 row = line.first_row, slot = place.channel; row < rows && slot < lines; ++row, slot += out.channels) {

@@ -18,17 +18,23 @@ void check(cudaError_t status, std::string_view doing) {
 namespace {
 
 // The share of a multiprocessor's memory that is not cache. Kernels that divide it differently cannot share one, and
-// one that starts early would then be packed onto the first few to fall idle. So there are only three shares.
+// one that starts early would then be packed onto the first few to fall idle. So there are three usual shares.
 int shared_percent(const Entry& entry) {
   constexpr int little = 44, usual = 86;
   constexpr size_t little_bytes = 100 << 10, reserved_bytes = 1024;
   if (entry.shared_bytes == 0) return 0;
-  if (!entry.favours_cache) return usual;
+  if (!entry.favours_cache && !entry.needs_all_cache) return usual;
   int blocks = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, entry.cuda_kernel, static_cast<int>(entry.threads),
                                                       entry.shared_bytes),
         "computing occupancy");
-  return blocks * (entry.shared_bytes + reserved_bytes) <= little_bytes ? little : usual;
+  const size_t needed = blocks * (entry.shared_bytes + reserved_bytes);
+  if (entry.favours_cache) return needed <= little_bytes ? little : usual;
+  int device = 0, whole = 0;
+  check(cudaGetDevice(&device), "dividing the cache");
+  check(cudaDeviceGetAttribute(&whole, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device), "dividing the cache");
+  // CUDA rounds this up to a size that the GPU offers.
+  return static_cast<int>(100 * needed / whole);
 }
 
 }  // namespace

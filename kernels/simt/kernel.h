@@ -20,7 +20,8 @@ struct Entry {
   void (*run_on_cpu)(const void* arguments, const CpuBlock& block) = nullptr;
   const void* cuda_kernel = nullptr;
   void (*cuda_call)(const void* arguments, void* cuda_stream) = nullptr;
-  bool favours_cache = false;  // the kernel needs little shared memory, and gains from having the rest as cache
+  bool favours_cache = false;    // the kernel needs little shared memory, and gains from having the rest as cache
+  bool needs_all_cache = false;  // it gains more from each spare byte than from sharing a processor with its neighbours
   // Its few long blocks would crowd onto the first processors that the launch before it leaves.
   bool starts_late = false;
 };
@@ -42,6 +43,7 @@ const Entry& entry_of() {
   static const Entry entry = [] {
     Entry made{Kernel::threads, detail::shared_bytes<Kernel>(), detail::run_on_cpu<Kernel>};
     made.favours_cache = requires { requires Kernel::favours_cache; };
+    made.needs_all_cache = requires { requires Kernel::needs_all_cache; };
     made.starts_late = requires { requires Kernel::starts_late; };
 #ifdef __CUDACC__
     made.cuda_kernel = reinterpret_cast<const void*>(detail::run_on_gpu<Kernel>);

@@ -49,4 +49,13 @@ WL_DEVICE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+inline constexpr size_t line_bytes = 128;
+
+// Spares the cache writing back an aligned line that nothing will read again. Its contents become undefined.
+WL_DEVICE void discard_line([[maybe_unused]] void* line) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(__cvta_generic_to_global(line)) : "memory");
+#endif
+}
+
 }  // namespace warpline::simt
