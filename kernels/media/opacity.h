@@ -14,14 +14,13 @@ namespace warpline::media {
 struct BoundParticles {
   static constexpr u32 threads = 1024;
   struct Shared {
-    raster::MeshSurvey of_warp[simt::warp_size];
+    raster::MeshSurvey of_warp[threads / simt::warp_size];
   };
   Particles particles;
   mat3 light_from_world;
   raster::MeshSurvey* box;
 
   WL_DEVICE void operator()(simt::Block& block, Shared& shared) const {
-    const simt::Warp warp = block.warp();
     raster::MeshSurvey seen{};
     for (u32 id = block.index * threads + block.thread; id < particles.count; id += block.count * threads) {
       const vec4 sphere = particles.spheres[id].value;
@@ -29,16 +28,9 @@ struct BoundParticles {
       seen.add(light_from_world * vec3(sphere) - sphere.w);
       seen.add(light_from_world * vec3(sphere) + sphere.w);
     }
-    seen.add_lanes(warp);
-    if (warp.lane == 0) shared.of_warp[warp.index] = seen;
-    block.sync();
-    if (warp.index != 0) return;
-    seen = shared.of_warp[warp.lane];
-    seen.add_lanes(warp);
-    WL_UNROLL
-    for (u32 word = 0; word < raster::MeshSurvey::not_finite; ++word) {
-      if (warp.lane == word) simt::atomic_max(&box->at[word], seen.at[word]);
-    }
+    seen.add_lanes(block.warp());
+    const u32 word = seen.word_of_block(block, shared.of_warp);
+    if (block.thread < raster::MeshSurvey::not_finite) simt::atomic_max(&box->at[block.thread], word);
   }
 };
 

@@ -42,6 +42,18 @@ struct MeshSurvey {
     WL_UNROLL
     for (u32& word : at) word = warp.max(word);
   }
+
+  // A barrier, for a survey that a warp's lanes agree on. Each of the first `words` threads gets one word of the whole
+  // block's, and the others 0.
+  template <u32 Warps>
+  WL_DEVICE u32 word_of_block(const simt::Block& block, MeshSurvey (&of_warp)[Warps]) const {
+    if (block.warp().lane == 0) of_warp[block.warp_index] = *this;
+    block.sync();
+    if (block.thread >= words) return 0;
+    u32 word = 0;
+    for (const MeshSurvey& survey : of_warp) word = greatest(word, survey.at[block.thread]);
+    return word;
+  }
 };
 
 struct QuickClusters {
@@ -79,12 +91,8 @@ struct QuickClusters {
       const vec3 to = own.has_box() ? own.corner(MeshSurvey::high) / 2.0F : vec3(0);
       arrays.headers[cluster] = {to + from, 3 * first, to - from, first};
     }
-    if (warp.lane == 0) shared.of_warp[warp.index] = all;
-    block.sync();
-    if (block.thread >= MeshSurvey::words) return;
-    u32 word = 0;
-    for (const MeshSurvey& survey : shared.of_warp) word = greatest(word, survey.at[block.thread]);
-    surveys[block.index].at[block.thread] = word;
+    const u32 word = all.word_of_block(block, shared.of_warp);
+    if (block.thread < MeshSurvey::words) surveys[block.index].at[block.thread] = word;
   }
 
   WL_DEVICE void write_end(u32 clusters, u32 place) const {
