@@ -109,13 +109,12 @@ struct Voxelizer::Frame {
     if (!subject.is_oriented()) throw std::logic_error("a solid needs an oriented subject");
     const std::pair key(primitives, grid.bits.size);
     if (std::exchange(owner.crowding_of_, key) != key) owner.crowding_ = Crowding::none;
-    if (subject.boundary().size() > voxel_policy::most_replayed_edges) owner.crowding_ = Crowding::words;
 
     // The crossings are found beside the turns.
     const simt::Frontier start = stream.frontier();
     const HeldTurns turns = sum_turns();
     const simt::Frontier summed = std::exchange(stream.frontier(), start);
-    if (owner.crowding_ == Crowding::words) {
+    if (owner.crowding_ == Crowding::words || subject.boundary().size() > voxel_policy::most_replayed_edges) {
       const Binner::Bins bins = bin_crossings<voxel::WindingRule>();
       simt::merge_into(stream.frontier(), summed);
       return fill(bins, voxel::WindingRule{turns});
